@@ -20,7 +20,7 @@ check_SCRIPTS =
 BUILT_SOURCES =
 TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE
+EXTRA_DIST = autogen.sh LICENSE contrib/check contrib/quickstart contrib/setup.sh
 
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
@@ -39,3 +39,36 @@ include test/unit/Makefile.include
 include test/mpi/Makefile.include
 include test/udp/Makefile.include
 include test/install/Makefile.include
+
+# Each component is relinked against the installed libtern, which must be there first. The target
+# is named through a variable because automake would otherwise drop its own rule for it.
+install_components = install-componentLTLIBRARIES
+$(install_components): install-pkglibLTLIBRARIES
+
+# Links on Open MPI's search path let plain mpirun find the components.
+component_files = $(notdir $(component_LTLIBRARIES:.la=.so))
+
+install-data-hook:
+	test -z "$(mcadir)" || { \
+	  $(MKDIR_P) "$(DESTDIR)$(mcadir)" && \
+	  for file in $(component_files); do \
+	    $(LN_S) -f "$(componentdir)/$$file" "$(DESTDIR)$(mcadir)/$$file" || exit; \
+	  done; }
+
+# A link that another installation of Tern has taken over stays.
+uninstall-hook:
+	for file in $(component_files); do \
+	  link="$(DESTDIR)$(mcadir)/$$file"; \
+	  test "`readlink "$$link"`" != "$(componentdir)/$$file" || rm "$$link" || exit; \
+	done
+	for folder in "$(DESTDIR)$(componentdir)" "$(DESTDIR)$(pkglibdir)"; do \
+	  test ! -d "$$folder" || rmdir --ignore-fail-on-non-empty "$$folder" || exit; \
+	done
+
+# For contrib/check and contrib/lint.
+.PHONY: print-tests print-lint-flags
+print-tests:
+	@printf '%s\n' $(TESTS)
+print-lint-flags:
+	@printf '%s\n' $(DEFS) -D_GNU_SOURCE $(AM_CFLAGS) \
+	  $(OMPI_CPPFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)

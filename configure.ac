@@ -7,8 +7,6 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
-AC_PROG_LN_S
-LT_INIT([disable-static])
 TERN_COMPILER_FLAGS
 
 TERN_OPEN_MPI
@@ -16,6 +14,9 @@ TERN_REQUIRE_LIBRARY([HWLOC], [hwloc], [libhwloc-dev])
 TERN_REQUIRE_LIBRARY([PMIX], [pmix], [libpmix-dev])
 TERN_REQUIRE_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])
 TERN_INSTALL_FOLDERS
+
+AC_PROG_LN_S
+LT_INIT([disable-static])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

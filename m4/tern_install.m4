@@ -12,7 +12,7 @@ AS_CASE([$with_mcadir],
   [/*], [mcadir=$with_mcadir],
   [yes], [AS_CASE([$prefix],
     [NONE | /usr | /usr/* | /opt | /opt/*],
-    [mcadir=`"$OMPI_INFO" --parsable --path pkglibdir | sed 's/^path:pkglibdir://'`],
+    [TERN_OPEN_MPI_FOLDER([mcadir], [pkglibdir])],
     [mcadir='${HOME}/.openmpi/components'])],
   [AC_MSG_ERROR([--with-mcadir needs an absolute path, not '$with_mcadir'])])
 AC_SUBST([mcadir])

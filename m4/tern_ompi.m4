@@ -1,6 +1,6 @@
 # TERN_OPEN_MPI
-# Finds the Open MPI to build for. Sets MPIRUN, OMPI_INFO, OMPI_VERSION, MPI_CFLAGS and MPI_LIBS
-# (for plain MPI programs) and OMPI_CPPFLAGS (for code that includes the internal headers).
+# Finds the Open MPI to build for. Sets MPIRUN, OMPI_INFO, OMPI_VERSION, OMPI_SYSCONFDIR,
+# MPI_CFLAGS and MPI_LIBS (for plain MPI programs) and OMPI_CPPFLAGS (for the internal headers).
 AC_DEFUN([TERN_OPEN_MPI], [
 AC_ARG_VAR([MPICC], [full path of Open MPI's mpicc])
 AC_ARG_VAR([MPIRUN], [full path of Open MPI's mpirun])
@@ -38,6 +38,8 @@ AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
 with --with-devel-headers], [libopenmpi-dev])])
 CPPFLAGS=$tern_saved_CPPFLAGS
 
+TERN_OPEN_MPI_FOLDER([OMPI_SYSCONFDIR], [sysconfdir])
+AC_SUBST([OMPI_SYSCONFDIR])
 AC_SUBST([OMPI_VERSION])
 AC_SUBST([OMPI_CPPFLAGS])
 AC_SUBST([MPI_CFLAGS])
@@ -51,3 +53,7 @@ AC_DEFUN([TERN_OPEN_MPI_PROGRAM], [
 AC_PATH_PROGS([$1], [$2.openmpi $2], [], [`AS_DIRNAME(["$OMPI_INFO"])`])
 AS_IF([test -z "$$1"], [TERN_MISSING([Open MPI's $2], [openmpi-bin libopenmpi-dev])])
 ])
+
+# TERN_OPEN_MPI_FOLDER(VARIABLE, NAME)
+# Sets VARIABLE to one of the folders that `ompi_info --path all` lists.
+AC_DEFUN([TERN_OPEN_MPI_FOLDER], [$1=`"$OMPI_INFO" --parsable --path $2 | sed 's/^path:$2://'`])
