@@ -1,0 +1,104 @@
+"""Statistics: from samples of one placement to Tern's lead over the best peer."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from enum import Enum
+from statistics import fmean, harmonic_mean, median, quantiles
+
+from .placement import Placement, sort_samples
+from .results import TERN, Results, Sample, is_peer
+from .rows import TESTS, Link, Row
+from .targets import target_lead
+
+MIN_SAMPLES = 3
+
+
+class Verdict(Enum):
+    MET = "met"
+    MISSED = "MISSED"
+    UNSURE = "few samples"
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One contender in one row."""
+
+    typical: float
+    quartiles: tuple[float, float]
+    p99: float | None
+    count: int
+
+
+def summarise(samples: list[Sample]) -> Summary:
+    """The median; but under loss the mean over all traffic, since rare stalls are the point."""
+    row = samples[0].row
+    values = [sample.value for sample in samples]
+    tails = [sample.p99 for sample in samples if sample.p99 is not None]
+    if row.link is Link.LOSSY:
+        typical = fmean(values) if row.test.kind.is_time else harmonic_mean(values)
+    else:
+        typical = median(values)
+    cuts = quantiles(values, method="inclusive") if len(values) > 1 else values
+    return Summary(typical, (cuts[0], cuts[-1]), median(tails) if tails else None, len(values))
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How many times faster Tern is. The spread sets opposite quartiles against each other."""
+
+    ratio: float
+    spread: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    row: Row
+    placement: Placement
+    summaries: dict[str, Summary]
+    fewest_samples: int  # of any contender that ran the row; 0 if one never met this placement
+
+    @property
+    def best_peer(self) -> str | None:
+        peers = {name: own.typical for name, own in self.summaries.items() if is_peer(name)}
+        best = min if self.row.test.kind.is_time else max
+        return best(peers, key=peers.__getitem__) if peers else None
+
+    @property
+    def lead(self) -> Lead | None:
+        if self.best_peer is None or TERN not in self.summaries:
+            return None
+        above, below = self.summaries[TERN], self.summaries[self.best_peer]
+        if self.row.test.kind.is_time:
+            above, below = below, above
+        spread = above.quartiles[0] / below.quartiles[1], above.quartiles[1] / below.quartiles[0]
+        return Lead(above.typical / below.typical, spread)
+
+    @property
+    def target(self) -> float:
+        return target_lead(self.row, self.placement)
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.lead is None or self.fewest_samples < MIN_SAMPLES:
+            return Verdict.UNSURE
+        return Verdict.MET if self.lead.ratio >= self.target else Verdict.MISSED
+
+
+def by_row_and_contender(samples: list[Sample]) -> dict[Row, dict[str, list[Sample]]]:
+    rows: dict[Row, dict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+    for sample in samples:
+        rows[sample.row][sample.contender].append(sample)
+    return rows
+
+
+def compare(results: Results) -> list[Comparison]:
+    """Every row in every placement in which it has samples, in the order of the report."""
+    entrants = by_row_and_contender(results.samples)
+    comparisons = []
+    for placement, samples in sort_samples(results.samples).items():
+        rows = by_row_and_contender(samples)
+        for row in sorted(rows, key=lambda r: (r.link, list(TESTS).index(r.test.name), r.size)):
+            summaries = {name: summarise(own) for name, own in rows[row].items()}
+            fewest = min(len(rows[row].get(name, ())) for name in entrants[row])
+            comparisons.append(Comparison(row, placement, summaries, fewest))
+    return comparisons

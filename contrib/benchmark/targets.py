@@ -1,0 +1,34 @@
+"""The lead over the best peer that Tern aims for in each row."""
+
+from .placement import Placement
+from .rows import KIB, MIB, Kind, Link, Row
+
+MAX_NEEDLESS_SHARE = 0.01
+
+# Link, kind, smallest size, largest size, lead.
+LEADS = (
+    (Link.NODE, Kind.BANDWIDTH, 1, 64, 2.0),
+    (Link.NODE, Kind.RATE, 1, 64, 2.0),
+    (Link.NODE, Kind.LATENCY, 1, 32, 1.1),
+    (Link.NODE, Kind.LATENCY, 256, 2 * KIB, 1.3),
+    (Link.NODE, Kind.BANDWIDTH, 4 * KIB, 16 * KIB, 1.5),
+    (Link.CLEAN, Kind.LATENCY, 8, 8, 1.4),
+    (Link.CLEAN, Kind.RATE, 8, 8, 20.0),
+    (Link.CLEAN, Kind.BANDWIDTH, KIB, KIB, 5.0),
+    (Link.CLEAN, Kind.BANDWIDTH, MIB, MIB, 2.0),
+    (Link.LOSSY, Kind.LATENCY, 8, 8, 50.0),
+    (Link.LOSSY, Kind.BANDWIDTH, MIB, MIB, 1.5),
+)
+MATCHING_LEADS = {"posted": 1.5, "unexpected": 1.5, "posted_any_source": 50.0}
+
+
+def target_lead(row: Row, placement: Placement) -> float:
+    """Rows without a stated lead must not be behind; nor must any on a node with far cores."""
+    if row.link is Link.NODE and placement is not Placement.NEAR:
+        return 1.0
+    if row.link is Link.NODE and row.test.name in MATCHING_LEADS:
+        return MATCHING_LEADS[row.test.name]
+    for link, kind, smallest, largest, lead in LEADS:
+        if (link, kind) == (row.link, row.test.kind) and smallest <= row.size <= largest:
+            return lead
+    return 1.0
