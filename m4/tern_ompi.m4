@@ -24,6 +24,8 @@ MPI_CFLAGS=`"$MPICC" --showme:compile`
 MPI_LIBS=`"$MPICC" --showme:link`
 TERN_SYSTEM_HEADERS([MPI_CFLAGS])
 OMPI_CPPFLAGS=$MPI_CFLAGS
+# Open MPI's inline free lists use a 16-byte compare-and-swap, as it does itself.
+AS_CASE([$host_cpu], [x86_64], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -mcx16"])
 
 tern_saved_CPPFLAGS=$CPPFLAGS
 CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS"

@@ -1,0 +1,359 @@
+#include "ompi/engine/receive.h"
+
+#include "ompi/engine/flow.h"
+#include "ompi/engine/send.h"
+#include "opal/class/copy.h"
+
+/* Stores the payload bytes at `offset`, as far as they lie inside the receive's buffer. */
+static void unpack(tern_op_t *op, uint64_t offset, const void *from, size_t bytes)
+{
+    if (offset >= op->bytes || !bytes)
+        return;
+    bytes = tern_min(bytes, op->bytes - offset);
+    if (op->layout)
+        op->layout->unpack(op->layout, from, bytes);
+    else
+        tern_copy(op->base + offset, from, bytes);
+}
+
+static void finish(tern_lane_t *lane, tern_op_t *op, uint64_t total_bytes)
+{
+    const bool truncated = total_bytes > op->bytes;
+    if (!truncated)
+        op->bytes = total_bytes;
+    tern_lane_finish(lane, op, truncated ? TERN_TRUNCATED : TERN_DONE);
+}
+
+static bool is_settled(const tern_inbound_t *inbound)
+{
+    return inbound->arrived_bytes == inbound->total_bytes && !inbound->unanswered;
+}
+
+static tern_op_t *op_of(tern_inbound_t *inbound)
+{
+    return TERN_CONTAINER(inbound, tern_op_t, inbound);
+}
+
+/* Keeps an inbound in its peer's table exactly while more of the exchange is to come, and finishes
+ * a receive when none is. */
+static void settle(tern_inbound_t *inbound)
+{
+    tern_peer_t *peer = inbound->peer;
+    if (!is_settled(inbound)) {
+        if (!inbound->listed)
+            inbound->listed = tern_map_put(&peer->inbound, inbound->transfer, inbound);
+        if (inbound->listed)
+            return;
+        tern_lane_fail(peer->lane, TERN_NO_MEMORY, "out of memory for a message from rank %u",
+                       tern_name_rank(&peer->name));
+        if (!inbound->in_fragment)
+            tern_lane_finish(peer->lane, op_of(inbound), TERN_NO_MEMORY);
+        return;
+    }
+    if (inbound->listed)
+        tern_map_remove(&peer->inbound, inbound->transfer);
+    inbound->listed = false;
+    if (!inbound->in_fragment)
+        finish(peer->lane, op_of(inbound), inbound->total_bytes);
+}
+
+void tern_inbound_accept(tern_inbound_t *inbound)
+{
+    if (inbound->unanswered)
+        tern_peer_notify(inbound->peer, TERN_ACCEPT, inbound->transfer);
+    inbound->unanswered = false;
+    settle(inbound);
+}
+
+/* The caller has checked that the bytes belong to the message. */
+static void store(tern_inbound_t *inbound, const void *from, size_t bytes)
+{
+    if (inbound->in_fragment)
+        tern_copy(tern_fragment_of(inbound)->payload + inbound->arrived_bytes, from, bytes);
+    else
+        unpack(op_of(inbound), inbound->arrived_bytes, from, bytes);
+    inbound->arrived_bytes += bytes;
+}
+
+/* The queues for an envelope from the wire, or NULL if it cannot be taken. */
+static tern_queues_t *queues_for(tern_peer_t *peer, tern_header_t header)
+{
+    if (TERN_UNLIKELY(tern_key_source(header.word) < 0 || tern_key_tag(header.word) == TERN_ANY)) {
+        tern_peer_reject(peer, "an envelope with a wildcard");
+        return NULL;
+    }
+    tern_lane_t *lane = peer->lane;
+    if (lane->latest_context->id != header.id) {
+        tern_context_t *context = tern_context_find(lane, header.id);
+        if (!context)
+            return NULL;
+        lane->latest_context = context;
+    }
+    return tern_context_queues(lane->latest_context, header.word);
+}
+
+static tern_op_t *take_receive(tern_queues_t *queues, uint64_t key)
+{
+    tern_posted_t *posted =
+        tern_posted_is_empty(&queues->posted) ? NULL : tern_posted_take(&queues->posted, key);
+    if (!posted)
+        return NULL;
+    posted->key = key;
+    return TERN_CONTAINER(posted, tern_op_t, match);
+}
+
+/* Returns the hint for tern_deliver. */
+static bool on_whole(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes)
+{
+    tern_queues_t *queues = queues_for(peer, header);
+    if (!queues)
+        return true;
+    tern_op_t *op = take_receive(queues, header.word);
+    if (op) {
+        unpack(op, 0, body, bytes);
+        finish(peer->lane, op, bytes);
+        tern_flow_return(peer, tern_charge(bytes));
+        return !tern_posted_is_empty(&queues->posted);
+    }
+    tern_fragment_t *fragment = tern_fragment_create(peer, queues, header.word, bytes, bytes);
+    if (fragment) {
+        store(&fragment->inbound, body, bytes);
+        tern_flow_return_if_room(peer, tern_charge(bytes));
+    }
+    return true;
+}
+
+static bool is_sound(const tern_peer_t *peer, const tern_offer_t *offer, size_t enclosed_bytes)
+{
+    return enclosed_bytes <= offer->lead_bytes && offer->lead_bytes <= offer->total_bytes &&
+           offer->lead_bytes <= TERN_MAX_LEAD_BYTES &&
+           !tern_map_get(&peer->inbound, offer->transfer) &&
+           (offer->kind == TERN_OFFER_RENDEZVOUS ||
+            (offer->kind == TERN_OFFER_EAGER && offer->lead_bytes == offer->total_bytes) ||
+            (offer->kind == TERN_OFFER_HELD && !offer->lead_bytes &&
+             offer->total_bytes <= TERN_MAX_LEAD_BYTES));
+}
+
+static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, size_t bytes)
+{
+    tern_offer_t offer = {0};
+    memcpy(&offer, body, tern_min(bytes, sizeof offer));
+    if (bytes < sizeof offer || !is_sound(peer, &offer, bytes - sizeof offer)) {
+        tern_peer_reject(peer, "a malformed offer");
+        return;
+    }
+    tern_queues_t *queues = queues_for(peer, header);
+    if (!queues)
+        return;
+
+    tern_op_t *op = take_receive(queues, header.word);
+    tern_fragment_t *fragment = NULL;
+    if (op) {
+        op->state = TERN_RECEIVING;
+        op->inbound = (tern_inbound_t){.peer = peer, .total_bytes = offer.total_bytes};
+    } else {
+        fragment =
+            tern_fragment_create(peer, queues, header.word, offer.total_bytes, offer.lead_bytes);
+        if (!fragment)
+            return;
+    }
+    tern_inbound_t *inbound = op ? &op->inbound : &fragment->inbound;
+    inbound->transfer = offer.transfer;
+    inbound->unanswered = offer.kind != TERN_OFFER_EAGER;
+    store(inbound, body + sizeof offer, bytes - sizeof offer);
+
+    const int64_t charge = offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0;
+    if (op) {
+        peer->stalled_ns = 0;
+        tern_flow_return(peer, charge);
+        tern_inbound_accept(inbound);
+        return;
+    }
+    settle(inbound);
+    tern_flow_return_if_room(peer, charge);
+    if (offer.kind == TERN_OFFER_HELD)
+        tern_flow_hold(fragment);
+}
+
+/* Returns the hint for tern_deliver. */
+static bool on_piece(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes)
+{
+    tern_inbound_t *inbound = tern_map_get(&peer->inbound, header.id);
+    /* The lead of a retracted offer may still be on its way. */
+    if (!inbound)
+        return true;
+    uint64_t limit =
+        inbound->in_fragment ? tern_fragment_of(inbound)->capacity : inbound->total_bytes;
+    if (header.word != inbound->arrived_bytes || bytes > limit - inbound->arrived_bytes) {
+        tern_peer_reject(peer, "a piece outside its message");
+        return true;
+    }
+    peer->lane->pieces++;
+    store(inbound, body, bytes);
+    settle(inbound);
+    return inbound->listed || inbound->in_fragment;
+}
+
+static void on_retract(tern_peer_t *peer, uint32_t transfer)
+{
+    tern_inbound_t *inbound = tern_map_get(&peer->inbound, transfer);
+    /* Otherwise an accept is on its way, or will be when the probed message is received. */
+    if (inbound && inbound->in_fragment && inbound->unanswered &&
+        tern_fragment_of(inbound)->queues) {
+        tern_fragment_destroy(tern_fragment_of(inbound));
+        tern_peer_notify(peer, TERN_RETRACTED, transfer);
+    }
+}
+
+static void on_credit(tern_peer_t *peer, uint64_t credit)
+{
+    if (credit > UINT32_MAX || peer->credit > UINT32_MAX)
+        tern_peer_reject(peer, "impossible credit");
+    else
+        peer->credit += (int64_t)credit;
+}
+
+static TERN_NOINLINE bool dispatch(tern_peer_t *peer, tern_header_t header, const void *body,
+                                   size_t bytes)
+{
+    if (TERN_UNLIKELY(peer->lane->failure))
+        return true;
+    switch (header.handler) {
+    case TERN_WHOLE:
+        return on_whole(peer, header, body, bytes);
+    case TERN_PIECE:
+        return on_piece(peer, header, body, bytes);
+    case TERN_OFFER:
+        on_offer(peer, header, body, bytes);
+        /* An accept should leave before the lead is copied. */
+        return tern_list_is_empty(&peer->notices);
+    case TERN_ACCEPT:
+        tern_send_on_accept(peer, header.id);
+        return true;
+    case TERN_RETRACT:
+        on_retract(peer, header.id);
+        return true;
+    case TERN_RETRACTED:
+        tern_send_on_retracted(peer, header.id);
+        return true;
+    case TERN_CREDIT:
+        on_credit(peer, header.word);
+        return true;
+    case TERN_FAILED:
+        peer->knows_of_failure = true;
+        tern_lane_fail(peer->lane, TERN_UNREACHABLE, "rank %u has failed; its own message says why",
+                       tern_name_rank(&peer->name));
+        return true;
+    default:
+        tern_peer_reject(peer, "a message of unknown kind");
+        return true;
+    }
+}
+
+/* The common case, a short message for the oldest receive, makes no call. */
+bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes)
+{
+    tern_peer_t *peer = owner;
+    tern_lane_t *lane = peer->lane;
+    tern_context_t *context = lane->latest_context;
+    if (TERN_UNLIKELY(header.handler != TERN_WHOLE || header.id != context->id ||
+                      bytes > TERN_SMALL_COPY_BYTES))
+        return dispatch(peer, header, body, bytes);
+
+    tern_posted_queue_t *queue = &tern_context_queues(context, header.word)->posted;
+    tern_posted_t *posted = tern_posted_peek(queue, header.word);
+    if (TERN_UNLIKELY(!posted))
+        return dispatch(peer, header, body, bytes);
+    tern_op_t *op = TERN_CONTAINER(posted, tern_op_t, match);
+    if (TERN_UNLIKELY(op->layout || bytes > op->bytes))
+        return dispatch(peer, header, body, bytes);
+
+    const bool more_posted = posted->link.next != &queue->recent;
+    tern_list_remove(&posted->link);
+    posted->key = header.word;
+    op->bytes = bytes;
+    tern_copy_small(op->base, body, bytes);
+    tern_lane_finish(lane, op, TERN_DONE);
+    tern_flow_return(peer, tern_charge(bytes));
+    return more_posted;
+}
+
+tern_fragment_t *tern_receive_probe(tern_context_t *context, uint64_t key)
+{
+    tern_early_queue_t *queue = &tern_context_queues(context, key)->early;
+    tern_early_t *early = tern_early_is_empty(queue) ? NULL : tern_early_find(queue, key);
+    return early ? TERN_CONTAINER(early, tern_fragment_t, early) : NULL;
+}
+
+/* Moves the rest of an exchange from a fragment to the receive that matched it. */
+static void take_over(tern_op_t *op, tern_fragment_t *fragment)
+{
+    tern_peer_t *peer = fragment->inbound.peer;
+    op->state = TERN_RECEIVING;
+    op->inbound = fragment->inbound;
+    op->inbound.in_fragment = false;
+    op->inbound.listed = false;
+    tern_fragment_destroy(fragment);
+    tern_inbound_accept(&op->inbound);
+    tern_peer_flush(peer);
+}
+
+void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment)
+{
+    tern_lane_t *lane = fragment->inbound.peer->lane;
+    op->match.key = fragment->early.key;
+    unpack(op, 0, fragment->payload, fragment->inbound.arrived_bytes);
+    if (is_settled(&fragment->inbound)) {
+        finish(lane, op, fragment->inbound.total_bytes);
+    } else if (lane->failure) {
+        tern_lane_finish(lane, op, lane->failure);
+    } else {
+        take_over(op, fragment);
+        return;
+    }
+    tern_fragment_destroy(fragment);
+}
+
+void tern_receive_start(tern_context_t *context, tern_op_t *op)
+{
+    tern_fragment_t *fragment = tern_receive_probe(context, op->match.key);
+    if (fragment) {
+        tern_receive_fragment(op, fragment);
+    } else if (context->lane->failure) {
+        tern_lane_finish(context->lane, op, context->lane->failure);
+    } else {
+        op->state = TERN_POSTED;
+        tern_posted_append(&tern_context_queues(context, op->match.key)->posted, &op->match);
+    }
+}
+
+void tern_receive_cancel(tern_context_t *context, tern_op_t *op)
+{
+    if (op->state != TERN_POSTED)
+        return;
+    tern_posted_remove(&tern_context_queues(context, op->match.key)->posted, &op->match);
+    tern_lane_finish(context->lane, op, TERN_CANCELLED);
+}
+
+void tern_receives_fail(tern_lane_t *lane)
+{
+    tern_link_t posted;
+    tern_list_init(&posted);
+    TERN_MAP_EACH (slot, &lane->contexts) {
+        tern_context_t *context = slot->value;
+        for (size_t i = 0; i < TERN_COUNT(context->queues); i++)
+            tern_posted_take_all(&context->queues[i].posted, &posted);
+    }
+    TERN_LIST_EACH (link, &posted)
+        tern_lane_finish(lane, tern_op_at(link), lane->failure);
+
+    TERN_EACH_PEER (peer, lane) {
+        TERN_MAP_EACH (slot, &peer->inbound) {
+            tern_inbound_t *inbound = slot->value;
+            inbound->listed = false;
+            if (!inbound->in_fragment)
+                tern_lane_finish(lane, op_of(inbound), lane->failure);
+        }
+        tern_map_clear(&peer->inbound);
+    }
+}

@@ -1,0 +1,38 @@
+/* The receiving side of the eager and rendezvous protocols. */
+#ifndef TERN_RECEIVE_H
+#define TERN_RECEIVE_H
+
+#include "ompi/engine/fragment.h"
+
+/* Posts a receive for which no message can be waiting. False if one may be, and then nothing has
+ * happened. */
+TERN_INLINE bool tern_receive_post_at_once(tern_context_t *context, tern_op_t *op)
+{
+    tern_queues_t *queues = tern_context_queues(context, op->match.key);
+    if (TERN_UNLIKELY(!tern_early_is_empty(&queues->early) || context->lane->failure))
+        return false;
+    op->state = TERN_POSTED;
+    tern_posted_append(&queues->posted, &op->match);
+    return true;
+}
+
+void tern_receive_start(tern_context_t *context, tern_op_t *op);
+
+/* The receive finishes as cancelled unless a message has matched it. */
+void tern_receive_cancel(tern_context_t *context, tern_op_t *op);
+
+/* The message that a receive with this key would get, or NULL. It stays where it is. */
+tern_fragment_t *tern_receive_probe(tern_context_t *context, uint64_t key);
+
+/* Receives the message of a fragment, queued or dequeued, and frees the fragment. */
+void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment);
+
+/* The rest is for the engine. */
+
+/* The `deliver` of every port; `owner` is a peer. */
+bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes);
+/* Tells the sender to send the rest. */
+void tern_inbound_accept(tern_inbound_t *inbound);
+void tern_receives_fail(tern_lane_t *lane);
+
+#endif

@@ -1,0 +1,273 @@
+#include "ompi/engine/send.h"
+
+#include "opal/class/copy.h"
+
+enum {
+    /* A transfer is cut into about this many pieces, so that both ends copy at the same time. */
+    PIPELINE_DEPTH = 4,
+    /* One flush sends no more, so that receiving and other peers get their turn. */
+    PIECES_PER_FLUSH = 8,
+    /* Up to here the payload of a synchronous send shares a message with its offer. */
+    MAX_ENCLOSED_BYTES = 2048,
+};
+
+/* The longest payload that is best sent as one TERN_WHOLE. */
+static size_t whole_limit(const tern_peer_t *peer)
+{
+    const tern_port_limits_t *limits = tern_peer_limits(peer);
+    return tern_min(tern_min(limits->eager_bytes, limits->piece_bytes), limits->max_message_bytes);
+}
+
+void tern_sends_init(tern_peer_t *peer)
+{
+    tern_list_init(&peer->envelopes);
+    tern_list_init(&peer->streams);
+    peer->at_once_below = whole_limit(peer) + 1;
+}
+
+static void pack(tern_op_t *op, void *to, size_t bytes)
+{
+    if (op->layout)
+        op->layout->pack(op->layout, to, bytes);
+    else if (bytes)
+        tern_copy(to, op->base + op->send.sent_bytes, bytes);
+    op->send.sent_bytes += bytes;
+}
+
+/* Sends the next `bytes` of payload in one message, if they are one block and there is room. */
+static bool send_block(tern_op_t *op, tern_header_t header, size_t bytes)
+{
+    tern_endpoint_t *endpoint = op->send.peer->endpoint;
+    if (op->layout ||
+        !endpoint->send(endpoint, header, bytes ? op->base + op->send.sent_bytes : NULL, bytes))
+        return false;
+    op->send.sent_bytes += bytes;
+    return true;
+}
+
+static tern_header_t envelope(const tern_op_t *op, tern_handler_t handler)
+{
+    return (tern_header_t){op->match.key, op->send.context_id, handler};
+}
+
+static tern_offer_t plan_offer(const tern_op_t *op)
+{
+    const tern_peer_t *peer = op->send.peer;
+    const tern_port_limits_t *limits = tern_peer_limits(peer);
+    const bool short_enough = op->bytes <= tern_min(limits->eager_bytes, TERN_MAX_LEAD_BYTES);
+    tern_offer_t offer = {.total_bytes = op->bytes, .kind = TERN_OFFER_RENDEZVOUS};
+
+    if (short_enough && !op->send.synchronous)
+        offer.kind = peer->credit > 0 ? TERN_OFFER_EAGER : TERN_OFFER_HELD;
+    if (peer->credit > 0 && short_enough)
+        offer.lead_bytes = op->bytes;
+    else if (peer->credit > 0 && !peer->offered.count && tern_list_is_empty(&peer->streams))
+        /* Nothing else would fill the wait for the answer. */
+        offer.lead_bytes = tern_min(tern_min(limits->lead_bytes, TERN_MAX_LEAD_BYTES), op->bytes);
+    return offer;
+}
+
+/* Puts a send whose envelope has left where it belongs: in the stream queue, finished, or neither
+ * while it only waits for an answer. Its link is detached or already in the stream queue. */
+static void advance(tern_op_t *op)
+{
+    tern_peer_t *peer = op->send.peer;
+    if (op->send.sent_bytes < op->send.allowed_bytes) {
+        tern_list_enrol(&peer->streams, &op->match.link);
+        return;
+    }
+    tern_list_detach(&op->match.link);
+    if (op->state == TERN_SENDING)
+        tern_lane_finish(peer->lane, op, TERN_DONE);
+}
+
+static void envelope_left(tern_op_t *op, tern_op_state_t state, size_t lead_bytes, int64_t charge)
+{
+    tern_send_account(op->send.peer, op->bytes, charge);
+    tern_list_detach(&op->match.link);
+    op->state = state;
+    op->send.allowed_bytes = lead_bytes;
+    advance(op);
+}
+
+/* Writes an offer, and as much of its lead as fits, into reserved room. */
+static void commit_offer(tern_op_t *op, tern_offer_t offer, char *room, size_t room_bytes)
+{
+    tern_peer_t *peer = op->send.peer;
+    do
+        offer.transfer = ++peer->last_transfer;
+    while (tern_map_get(&peer->offered, offer.transfer));
+    op->send.transfer = offer.transfer;
+    if (offer.kind != TERN_OFFER_EAGER)
+        tern_map_put(&peer->offered, offer.transfer, op);
+
+    memcpy(room, &offer, sizeof offer);
+    pack(op, room + sizeof offer, room_bytes - sizeof offer);
+    peer->endpoint->commit(peer->endpoint, envelope(op, TERN_OFFER), room_bytes);
+    envelope_left(op, offer.kind == TERN_OFFER_EAGER ? TERN_SENDING : TERN_OFFERED,
+                  offer.lead_bytes, offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0);
+}
+
+static bool send_whole(tern_op_t *op, tern_offer_t fallback)
+{
+    tern_endpoint_t *endpoint = op->send.peer->endpoint;
+    if (!send_block(op, envelope(op, TERN_WHOLE), op->bytes)) {
+        size_t granted = op->bytes;
+        char *room = endpoint->reserve(endpoint, &granted);
+        if (!room)
+            return false;
+        if (granted < op->bytes) {
+            commit_offer(op, fallback, room, granted);
+            return true;
+        }
+        pack(op, room, granted);
+        endpoint->commit(endpoint, envelope(op, TERN_WHOLE), granted);
+    }
+    envelope_left(op, TERN_SENDING, op->bytes, tern_charge(op->bytes));
+    return true;
+}
+
+/* False when the transport is full. */
+static bool send_envelope(tern_op_t *op)
+{
+    tern_peer_t *peer = op->send.peer;
+    const tern_offer_t offer = plan_offer(op);
+    if (offer.kind == TERN_OFFER_EAGER && op->bytes <= whole_limit(peer))
+        return send_whole(op, offer);
+
+    if (offer.kind != TERN_OFFER_EAGER && !tern_map_reserve(&peer->offered)) {
+        tern_lane_fail(peer->lane, TERN_NO_MEMORY, "out of memory for a send to rank %u",
+                       tern_name_rank(&peer->name));
+        return false;
+    }
+    size_t granted = sizeof offer + (offer.lead_bytes <= MAX_ENCLOSED_BYTES ? offer.lead_bytes : 0);
+    char *room = peer->endpoint->reserve(peer->endpoint, &granted);
+    if (room)
+        commit_offer(op, offer, room, granted);
+    return room != NULL;
+}
+
+static size_t next_piece_bytes(const tern_op_t *op)
+{
+    const tern_port_limits_t *limits = tern_peer_limits(op->send.peer);
+    size_t piece =
+        tern_max((size_t)1 << tern_log2_ceil(op->bytes / PIPELINE_DEPTH), limits->piece_bytes);
+    return tern_min(tern_min(piece, limits->max_message_bytes),
+                    op->send.allowed_bytes - op->send.sent_bytes);
+}
+
+static bool send_piece(tern_op_t *op)
+{
+    tern_endpoint_t *endpoint = op->send.peer->endpoint;
+    const tern_header_t header = {op->send.sent_bytes, op->send.transfer, TERN_PIECE};
+    size_t bytes = next_piece_bytes(op);
+    if (!send_block(op, header, bytes)) {
+        char *room = endpoint->reserve(endpoint, &bytes);
+        if (!room)
+            return false;
+        pack(op, room, bytes);
+        endpoint->commit(endpoint, header, bytes);
+    }
+    op->send.peer->lane->pieces++;
+    advance(op);
+    return true;
+}
+
+static bool flush_envelopes(tern_peer_t *peer, int *sent)
+{
+    for (; !tern_list_is_empty(&peer->envelopes); ++*sent)
+        if (!send_envelope(tern_op_at(peer->envelopes.next)))
+            return false;
+    peer->at_once_below = whole_limit(peer) + 1;
+    return true;
+}
+
+static bool flush_streams(tern_peer_t *peer, int *sent)
+{
+    for (int pieces = 0; !tern_list_is_empty(&peer->streams); pieces++, ++*sent)
+        if (pieces == PIECES_PER_FLUSH || !send_piece(tern_op_at(peer->streams.next)))
+            return false;
+    return true;
+}
+
+bool tern_sends_flush(tern_peer_t *peer, int *sent)
+{
+    return flush_envelopes(peer, sent) && flush_streams(peer, sent);
+}
+
+void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool synchronous)
+{
+    tern_lane_t *lane = context->lane;
+    tern_peer_t *peer = lane->failure ? NULL : tern_context_reach(context, rank);
+    /* A rank that only sends has had no reason to look for the credit that came back. */
+    if (peer && peer->credit <= 0)
+        tern_lane_progress(lane);
+    if (TERN_UNLIKELY(!peer || lane->failure)) {
+        tern_lane_finish(lane, op, lane->failure ? lane->failure : TERN_UNREACHABLE);
+        return;
+    }
+    op->state = TERN_QUEUED;
+    op->send.peer = peer;
+    op->send.sent_bytes = 0;
+    op->send.context_id = (uint32_t)context->id;
+    op->send.synchronous = synchronous;
+    tern_list_append(&peer->envelopes, &op->match.link);
+    peer->at_once_below = 0;
+    tern_peer_flush(peer);
+}
+
+static void abandon(tern_op_t *op, tern_op_state_t outcome)
+{
+    tern_list_remove(&op->match.link);
+    tern_lane_finish(op->send.peer->lane, op, outcome);
+}
+
+void tern_send_cancel(tern_op_t *op)
+{
+    if (op->state == TERN_QUEUED) {
+        abandon(op, TERN_CANCELLED);
+    } else if (op->state == TERN_OFFERED) {
+        tern_peer_notify(op->send.peer, TERN_RETRACT, op->send.transfer);
+        tern_peer_flush(op->send.peer);
+    }
+}
+
+static tern_op_t *take_offered(tern_peer_t *peer, uint32_t transfer)
+{
+    tern_op_t *op = tern_map_remove(&peer->offered, transfer);
+    if (!op)
+        tern_peer_reject(peer, "an answer to no offer");
+    return op;
+}
+
+void tern_send_on_accept(tern_peer_t *peer, uint32_t transfer)
+{
+    tern_op_t *op = take_offered(peer, transfer);
+    if (!op)
+        return;
+    op->state = TERN_SENDING;
+    op->send.allowed_bytes = op->bytes;
+    if (op->send.sent_bytes < op->bytes)
+        tern_peer_mark_busy(peer);
+    advance(op);
+}
+
+void tern_send_on_retracted(tern_peer_t *peer, uint32_t transfer)
+{
+    tern_op_t *op = take_offered(peer, transfer);
+    if (op)
+        abandon(op, TERN_CANCELLED);
+}
+
+void tern_sends_fail(tern_peer_t *peer)
+{
+    const tern_op_state_t error = peer->lane->failure;
+    peer->at_once_below = 0;
+    TERN_MAP_EACH (slot, &peer->offered)
+        abandon(slot->value, error);
+    tern_map_clear(&peer->offered);
+    TERN_LIST_EACH (link, &peer->envelopes)
+        abandon(tern_op_at(link), error);
+    TERN_LIST_EACH (link, &peer->streams)
+        abandon(tern_op_at(link), error);
+}

@@ -1,0 +1,46 @@
+/* The sending side of the eager and rendezvous protocols. */
+#ifndef TERN_SEND_H
+#define TERN_SEND_H
+
+#include "ompi/engine/context.h"
+
+static inline void tern_send_account(tern_peer_t *peer, size_t total_bytes, int64_t charge)
+{
+    peer->credit -= charge;
+    peer->sent_messages++;
+    peer->sent_bytes += total_bytes;
+}
+
+/* A standard send of one block, finished on the spot without an operation. False if that is not
+ * possible now, and then nothing has happened. */
+TERN_INLINE bool tern_send_at_once(tern_context_t *context, int rank, int tag, const void *payload,
+                                   size_t bytes)
+{
+    tern_peer_t *peer = tern_context_known_peer(context, rank);
+    if (TERN_UNLIKELY(!peer || bytes >= peer->at_once_below || peer->credit <= 0))
+        return false;
+    tern_header_t header = {tern_context_key(context, tag), (uint32_t)context->id, TERN_WHOLE};
+    if (TERN_UNLIKELY(!peer->endpoint->send(peer->endpoint, header, payload, bytes)))
+        return false;
+    tern_send_account(peer, bytes, tern_charge(bytes));
+    return true;
+}
+
+/* The operation's key comes from tern_context_key. A synchronous send finishes only once matched.
+ */
+void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool synchronous);
+
+/* The send finishes as cancelled if no receive has matched it and it has not been sent eagerly. */
+void tern_send_cancel(tern_op_t *op);
+
+/* The rest is for the engine. */
+
+void tern_sends_init(tern_peer_t *peer);
+/* Counts what it sends, and returns false if something is left. */
+bool tern_sends_flush(tern_peer_t *peer, int *sent);
+void tern_sends_fail(tern_peer_t *peer);
+
+void tern_send_on_accept(tern_peer_t *peer, uint32_t transfer);
+void tern_send_on_retracted(tern_peer_t *peer, uint32_t transfer);
+
+#endif

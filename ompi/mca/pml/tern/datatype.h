@@ -1,0 +1,51 @@
+/* MPI datatypes as the engine sees them: one block of memory, or a layout. */
+#ifndef TERN_PML_DATATYPE_H
+#define TERN_PML_DATATYPE_H
+
+#include "ompi/mca/pml/tern/pml.h"
+
+/* A buffer as MPI describes it. */
+typedef struct tern_buffer {
+    void *address;
+    size_t count;
+    ompi_datatype_t *datatype;
+} tern_buffer_t;
+
+static inline size_t tern_buffer_bytes(tern_buffer_t buffer)
+{
+    return buffer.count * buffer.datatype->super.size;
+}
+
+static inline bool tern_buffer_is_block(tern_buffer_t buffer)
+{
+    const unsigned flags = buffer.datatype->super.flags;
+    return TERN_LIKELY(flags & OPAL_DATATYPE_FLAG_NO_GAPS) ||
+           (buffer.count == 1 && (flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)) ||
+           !tern_buffer_bytes(buffer);
+}
+
+/* Where a block starts. The address may be MPI_BOTTOM, which is null. */
+static inline char *tern_buffer_start(tern_buffer_t buffer)
+{
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): pointer arithmetic on null is undefined
+    return (char *)((uintptr_t)buffer.address + (uintptr_t)buffer.datatype->super.true_lb);
+}
+
+/* A layout holds on to its datatype. NULL, after telling the user, when out of memory. */
+tern_layout_t *tern_layout_create(tern_buffer_t buffer, bool sending);
+void tern_layout_destroy(tern_layout_t *layout);
+
+/* Points an operation at a buffer. False when out of memory. */
+TERN_INLINE bool tern_op_set_buffer(tern_op_t *op, tern_buffer_t buffer, bool sending)
+{
+    op->base = tern_buffer_start(buffer);
+    op->bytes = tern_buffer_bytes(buffer);
+    op->layout = NULL;
+    if (TERN_LIKELY(tern_buffer_is_block(buffer))) {
+        return true;
+    }
+    op->layout = tern_layout_create(buffer, sending);
+    return op->layout != NULL;
+}
+
+#endif

@@ -1,0 +1,183 @@
+#include "ompi/mca/pml/tern/request.h"
+
+#include "ompi/engine/receive.h"
+#include "ompi/engine/send.h"
+
+enum {
+    REQUESTS_PER_SLAB = 512
+};
+
+/* In `req_complete`, where a waiter's address may also stand: freed while active. */
+#define REQUEST_ABANDONED ((void *)2)
+
+static int cancel(ompi_request_t *base, TERN_UNUSED int flag)
+{
+    tern_request_t *request = tern_request_of(base);
+    if (tern_request_is_complete(base)) {
+        return OMPI_SUCCESS;
+    }
+    tern_lane_t *lane = request->lane;
+    tern_lock_enter(&lane->lock);
+    if (request->kind == TERN_RECEIVE) {
+        tern_receive_cancel(tern_pml_context(base->req_mpi_object.comm), &request->op);
+    } else {
+        tern_send_cancel(&request->op);
+    }
+    tern_leave_and_complete(lane);
+    return OMPI_SUCCESS;
+}
+
+static void construct(void *item, void *lane)
+{
+    tern_request_t *request = item;
+    OBJ_CONSTRUCT(&request->base, ompi_request_t);
+    request->base.req_type = OMPI_REQUEST_PML;
+    request->base.req_start = tern_pml_start;
+    request->base.req_free = tern_request_free;
+    request->base.req_cancel = cancel;
+    request->lane = lane;
+    request->calling_back = false;
+}
+
+void tern_requests_init(tern_lane_t *lane)
+{
+    const tern_free_list_config_t config = {
+        .item_bytes = sizeof(tern_request_t),
+        .initial = REQUESTS_PER_SLAB,
+        .increment = REQUESTS_PER_SLAB,
+        .maximum = SIZE_MAX,
+        .construct = construct,
+        .context = lane,
+    };
+    tern_free_list_init(&lane->requests, &config);
+}
+
+tern_request_t *tern_request_carve(tern_lane_t *lane)
+{
+    tern_request_t *request = tern_free_list_carve(&lane->requests);
+    if (!request) {
+        tern_log(&tern_pml.log, TERN_LOG_ALWAYS,
+                 "out of memory for a request, with %zu in use; complete or free requests sooner",
+                 lane->requests.carved);
+    }
+    return request;
+}
+
+void tern_request_recycle(tern_request_t *request)
+{
+    ompi_request_t *base = &request->base;
+    ompi_communicator_t *comm = base->req_mpi_object.comm;
+    tern_lane_t *lane = request->lane;
+    if (base->req_persistent) {
+        OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
+    }
+    OMPI_REQUEST_FINI(base);
+    base->req_persistent = false;
+    base->req_complete_cb = NULL;
+    request->calling_back = false;
+
+    tern_lock_enter(&lane->lock);
+    tern_free_list_put(&lane->requests, request);
+    tern_lock_leave(&lane->lock);
+    OBJ_RELEASE(comm);
+}
+
+/* Sets `req_complete`, and returns what was there. */
+static void *exchange_state(ompi_request_t *base, void *state)
+{
+    if (TERN_UNLIKELY(tern_pml.threaded)) {
+        return (void *)__atomic_exchange_n(&base->req_complete, state, __ATOMIC_ACQ_REL);
+    }
+    void *previous = (void *)base->req_complete;
+    base->req_complete = state;
+    return previous;
+}
+
+int tern_request_free(ompi_request_t **handle)
+{
+    ompi_request_t *base = *handle;
+    tern_request_t *request = tern_request_of(base);
+    *handle = MPI_REQUEST_NULL;
+    if (tern_request_is_complete(base) || request->calling_back ||
+        exchange_state(base, REQUEST_ABANDONED) == REQUEST_COMPLETED) {
+        if (base->req_persistent || base->req_complete_cb || request->calling_back) {
+            tern_request_recycle(request);
+        } else {
+            tern_request_recycle_plain(request);
+        }
+    }
+    return OMPI_SUCCESS;
+}
+
+/* Returns whether the callback has taken charge of the request: it may have freed or restarted it.
+ */
+static bool call_back(tern_request_t *request)
+{
+    ompi_request_complete_fn_t callback = request->base.req_complete_cb;
+    request->base.req_complete_cb = NULL;
+    request->calling_back = true;
+    if (callback(&request->base) != 0) {
+        return true;
+    }
+    request->calling_back = false;
+    return false;
+}
+
+static void fill_status(tern_request_t *request, tern_op_state_t outcome)
+{
+    const tern_op_t *op = &request->op;
+    request->base.req_status = (ompi_status_public_t){
+        .MPI_SOURCE = tern_key_source(op->match.key),
+        .MPI_TAG = tern_key_tag(op->match.key),
+        .MPI_ERROR = tern_mpi_error(outcome),
+        ._cancelled = outcome == TERN_CANCELLED,
+        ._ucount = outcome == TERN_DONE || outcome == TERN_TRUNCATED ? op->bytes : 0,
+    };
+}
+
+static TERN_NOINLINE void complete(tern_request_t *request)
+{
+    ompi_request_t *base = &request->base;
+    fill_status(request, request->op.state);
+    if (request->op.layout) {
+        tern_layout_destroy(request->op.layout);
+    }
+    if (request->kind == TERN_BUFFERED_COPY) {
+        if (request->op.base) {
+            mca_pml_base_bsend_request_free(request->op.base);
+        }
+        tern_request_recycle(request);
+        return;
+    }
+    if (base->req_complete_cb && call_back(request)) {
+        return;
+    }
+
+    /* Another thread may free the request as soon as it is marked. */
+    const int error = base->req_status.MPI_ERROR;
+    void *previous = exchange_state(base, REQUEST_COMPLETED);
+    if (error != MPI_SUCCESS) {
+        atomic_fetch_add(&tern_pml.failed_requests, 1);
+    }
+    if (previous == REQUEST_ABANDONED) {
+        tern_request_recycle(request);
+    } else if (previous != REQUEST_PENDING) {
+        wait_sync_update(previous, 1, error);
+    }
+}
+
+void tern_requests_complete(tern_op_t *finished)
+{
+    for (tern_op_t *op = finished, *next; op; op = next) {
+        tern_request_t *request = TERN_CONTAINER(op, tern_request_t, op);
+        next = op->next_finished;
+        if (TERN_LIKELY(!tern_pml.threaded && op->state == TERN_DONE && !op->layout &&
+                        request->kind != TERN_BUFFERED_COPY && !request->base.req_complete_cb &&
+                        request->base.req_complete == REQUEST_PENDING)) {
+            fill_status(request, TERN_DONE);
+            request->base.req_complete = REQUEST_COMPLETED;
+        } else {
+            complete(request);
+        }
+    }
+}

@@ -1,0 +1,120 @@
+/* Requests: an engine operation inside an MPI request, from allocation to completion and reuse. */
+#ifndef TERN_PML_REQUEST_H
+#define TERN_PML_REQUEST_H
+
+#include "ompi/mca/pml/tern/datatype.h"
+
+typedef enum tern_request_kind {
+    TERN_RECEIVE,
+    TERN_SEND,
+    TERN_BUFFERED_COPY, /* the send, unseen by the application, of a copy in the attached buffer */
+} tern_request_kind_t;
+
+/* A request in the pool is neither persistent nor has a callback or a Fortran handle. A blocking
+ * call keeps one on its stack, with only what completion needs filled in. */
+typedef struct tern_request {
+    void *pool_link;
+    ompi_request_t base;
+    tern_lane_t *lane;
+    tern_request_kind_t kind;
+    bool calling_back; /* finished, with its completion left to its callback */
+    tern_op_t op;
+    struct {
+        tern_buffer_t buffer;
+        int rank;
+        int tag;
+        mca_pml_base_send_mode_t mode;
+    } persistent;
+} tern_request_t;
+
+#pragma GCC visibility push(hidden)
+
+void tern_requests_init(tern_lane_t *lane);
+int tern_request_free(ompi_request_t **handle);
+tern_request_t *tern_request_carve(tern_lane_t *lane);
+/* Completes a chain from tern_lane_take_finished, without the lock: callbacks may call MPI. */
+void tern_requests_complete(tern_op_t *finished);
+void tern_request_recycle(tern_request_t *request);
+/* Copies a message into the attached buffer, and starts sending the copy. */
+tern_op_state_t tern_send_buffered(tern_buffer_t buffer, int rank, int tag,
+                                   ompi_communicator_t *comm);
+
+#pragma GCC visibility pop
+
+static inline int tern_mpi_error(tern_op_state_t outcome)
+{
+    static const int errors[] = {
+        [TERN_DONE] = MPI_SUCCESS,           [TERN_CANCELLED] = MPI_SUCCESS,
+        [TERN_TRUNCATED] = MPI_ERR_TRUNCATE, [TERN_NO_MEMORY] = MPI_ERR_NO_MEM,
+        [TERN_NO_BUFFER] = MPI_ERR_BUFFER,   [TERN_UNREACHABLE] = MPI_ERR_OTHER,
+    };
+    return errors[outcome];
+}
+
+static inline tern_request_t *tern_request_of(ompi_request_t *base)
+{
+    return TERN_CONTAINER(base, tern_request_t, base);
+}
+
+/* Needs the lane's lock. NULL, after telling the user, when out of memory. The request holds on to
+ * the communicator. */
+TERN_INLINE tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
+                                                ompi_communicator_t *comm)
+{
+    tern_request_t *request = tern_free_list_pop(&lane->requests);
+    if (TERN_UNLIKELY(!request) && !(request = tern_request_carve(lane))) {
+        return NULL;
+    }
+    request->kind = kind;
+    request->base.req_complete = REQUEST_PENDING;
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    request->base.req_mpi_object.comm = comm;
+    /* OBJ_RETAIN would be a locked instruction under MPI_THREAD_FUNNELED too. */
+    if (TERN_UNLIKELY(tern_pml.threaded)) {
+        OBJ_RETAIN(comm);
+    } else {
+        ((opal_object_t *)comm)->obj_reference_count++;
+    }
+    return request;
+}
+
+static inline void tern_request_init_on_stack(tern_request_t *request, tern_lane_t *lane,
+                                              tern_request_kind_t kind)
+{
+    request->lane = lane;
+    request->kind = kind;
+    request->base.req_complete = REQUEST_PENDING;
+    request->base.req_complete_cb = NULL;
+}
+
+static inline bool tern_request_is_complete(ompi_request_t *base)
+{
+    /* Pairs with the release in completion. */
+    return __atomic_load_n(&base->req_complete, __ATOMIC_ACQUIRE) == REQUEST_COMPLETED;
+}
+
+/* tern_request_recycle for a plain request of a single-threaded job, without a call. */
+TERN_INLINE void tern_request_recycle_plain(tern_request_t *request)
+{
+    opal_object_t *comm = (opal_object_t *)request->base.req_mpi_object.comm;
+    const int32_t references = comm->obj_reference_count;
+    if (TERN_UNLIKELY(tern_pml.threaded || references == 1 ||
+                      request->base.req_f_to_c_index != MPI_UNDEFINED)) {
+        tern_request_recycle(request);
+        return;
+    }
+    comm->obj_reference_count = references - 1;
+    tern_free_list_put(&request->lane->requests, request);
+}
+
+/* Unlocks a lane, and completes whatever has finished in it. */
+TERN_INLINE void tern_leave_and_complete(tern_lane_t *lane)
+{
+    tern_op_t *finished = tern_lane_take_finished(lane);
+    tern_lock_leave(&lane->lock);
+    if (finished) {
+        tern_requests_complete(finished);
+    }
+}
+
+#endif

@@ -1,0 +1,45 @@
+/* Starting a request's operation, whichever call asked for it. Each needs the lane's lock. */
+#ifndef TERN_PML_START_H
+#define TERN_PML_START_H
+
+#include "ompi/mca/pml/tern/request.h"
+
+#include "ompi/engine/receive.h"
+#include "ompi/engine/send.h"
+
+/* A send that needs no request. False if that is not possible now. */
+TERN_INLINE bool tern_start_send_at_once(tern_context_t *context, tern_buffer_t buffer, int rank,
+                                         int tag, mca_pml_base_send_mode_t mode)
+{
+    return mode != MCA_PML_BASE_SEND_SYNCHRONOUS && tern_buffer_is_block(buffer) &&
+           tern_send_at_once(context, rank, tag, tern_buffer_start(buffer),
+                             tern_buffer_bytes(buffer));
+}
+
+static inline void tern_start_send(tern_request_t *request, tern_context_t *context,
+                                   tern_buffer_t buffer, int rank, int tag,
+                                   mca_pml_base_send_mode_t mode)
+{
+    request->op.match.key = tern_context_key(context, tag);
+    if (tern_op_set_buffer(&request->op, buffer, true)) {
+        tern_send_start(context, &request->op, rank, mode == MCA_PML_BASE_SEND_SYNCHRONOUS);
+    } else {
+        tern_lane_finish(context->lane, &request->op, TERN_NO_MEMORY);
+    }
+}
+
+TERN_INLINE void tern_start_receive(tern_request_t *request, tern_context_t *context,
+                                    tern_buffer_t buffer, int rank, int tag)
+{
+    request->op.match.key = tern_key(rank, tag);
+    if (TERN_UNLIKELY(!tern_op_set_buffer(&request->op, buffer, false))) {
+        tern_lane_finish(context->lane, &request->op, TERN_NO_MEMORY);
+    } else if (!tern_receive_post_at_once(context, &request->op)) {
+        tern_receive_start(context, &request->op);
+    }
+}
+
+_Static_assert(MPI_ANY_SOURCE == TERN_ANY && MPI_ANY_TAG == TERN_ANY,
+               "wildcards pass straight into keys");
+
+#endif

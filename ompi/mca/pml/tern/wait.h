@@ -1,0 +1,62 @@
+/* Making progress, and waiting. */
+#ifndef TERN_PML_WAIT_H
+#define TERN_PML_WAIT_H
+
+#include "ompi/mca/pml/tern/request.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Open MPI's progress callback. */
+int tern_progress_all_lanes(void);
+
+/* Replace and restore Open MPI's wait functions. */
+void tern_wait_install(void);
+void tern_wait_uninstall(void);
+
+/* The state of one wait. Starts zeroed. */
+typedef struct tern_waiter {
+    unsigned polls;
+    unsigned idle_polls;
+} tern_waiter_t;
+
+/* Lets other lanes and components run, and other processes if they may need this core. */
+void tern_wait_share(const tern_waiter_t *waiter);
+
+#pragma GCC visibility pop
+
+/* Returns the number of events; 0 also when another thread has the lane. */
+TERN_INLINE int tern_progress_lane(tern_lane_t *lane)
+{
+    if (TERN_UNLIKELY(!tern_lock_try_enter(&lane->lock))) {
+        /* The helper thread leaves only when it is asked to. */
+        tern_lock_want(&lane->lock);
+        return 0;
+    }
+    const int events = tern_lane_progress(lane) + (lane->finished != NULL);
+    tern_leave_and_complete(lane);
+    return events;
+}
+
+enum {
+    TERN_POLLS_PER_SHARE = 256
+};
+
+/* One turn of a loop that waits for something in a lane. */
+TERN_INLINE void tern_wait_step(tern_waiter_t *waiter, tern_lane_t *lane)
+{
+    waiter->idle_polls = tern_progress_lane(lane) ? 0 : waiter->idle_polls + 1;
+    if (TERN_UNLIKELY(++waiter->polls % TERN_POLLS_PER_SHARE == 0 ||
+                      (opal_progress_yield_when_idle && waiter->idle_polls))) {
+        tern_wait_share(waiter);
+    }
+}
+
+TERN_INLINE void tern_wait_until_complete(tern_request_t *request)
+{
+    tern_waiter_t waiter = {0};
+    while (!tern_request_is_complete(&request->base)) {
+        tern_wait_step(&waiter, request->lane);
+    }
+}
+
+#endif

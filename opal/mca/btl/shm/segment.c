@@ -1,0 +1,156 @@
+#include "opal/mca/btl/shm/segment.h"
+
+#include "opal/mca/btl/shm/params.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    PAGE_BYTES = 4096
+};
+
+_Static_assert(TERN_COUNT(((shm_head_t *)0)->rings) == TERN_SHM_MAX_RINGS,
+               "a control for each ring");
+
+static bool read_boot_id(shm_circle_t *circle)
+{
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool whole = read(fd, circle->boot_id, sizeof circle->boot_id) == sizeof circle->boot_id;
+    close(fd);
+    return whole;
+}
+
+static bool find_circle(shm_circle_t *circle, tern_reason_t *why)
+{
+    struct stat pid_namespace;
+    struct stat user_namespace;
+    if (!read_boot_id(circle) || stat("/proc/self/ns/pid", &pid_namespace) ||
+        stat("/proc/self/ns/user", &user_namespace) ||
+        gethostname(circle->host, sizeof circle->host - 1)) {
+        tern_reason_add(why, "cannot read /proc (%s); it must be mounted", strerror(errno));
+        return false;
+    }
+    if (prctl(PR_GET_DUMPABLE) != 1) {
+        tern_reason_add(why, "a set-id or unreadable program hides its memory from its peers");
+        return false;
+    }
+    circle->user = geteuid();
+    circle->pid_namespace = pid_namespace.st_ino;
+    circle->user_namespace = user_namespace.st_ino;
+    return true;
+}
+
+bool shm_circles_meet(const shm_circle_t *own, const shm_circle_t *other, tern_reason_t *why)
+{
+    if (memcmp(own->boot_id, other->boot_id, sizeof own->boot_id) != 0 ||
+        memcmp(own->host, other->host, sizeof own->host) != 0)
+        tern_reason_add(why, "it is on another host, %.*s", (int)sizeof other->host, other->host);
+    else if (memcmp(own, other, sizeof *own) != 0)
+        tern_reason_add(why, "it runs as another user, or in another user or PID namespace");
+    else
+        return true;
+    return false;
+}
+
+static shm_geometry_t lay_out(unsigned ring_count, size_t ring_bytes, size_t chunks_bytes)
+{
+    shm_geometry_t geometry = {.ring_count = ring_count, .ring_bytes = (uint32_t)ring_bytes};
+    geometry.rings_offset = tern_round_up(sizeof(shm_head_t), PAGE_BYTES);
+    geometry.chunks_offset =
+        geometry.rings_offset + ring_count * (ring_bytes + SHM_RING_SLACK_BYTES);
+    geometry.segment_bytes = geometry.chunks_offset + chunks_bytes;
+    return geometry;
+}
+
+static shm_head_t *map(int fd, size_t bytes)
+{
+    void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return base == MAP_FAILED ? NULL : base;
+}
+
+bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const tern_name_t *name,
+                        unsigned ring_count, size_t ring_bytes, size_t chunks_bytes,
+                        tern_reason_t *why)
+{
+    memset(address, 0, sizeof *address);
+    if (!find_circle(&address->circle, why))
+        return false;
+    segment->geometry = lay_out(ring_count, ring_bytes, chunks_bytes);
+    const size_t bytes = segment->geometry.segment_bytes;
+    shm_locator_t *locator = &address->locator;
+    locator->pid = getpid();
+    locator->fd = memfd_create("tern-shm", MFD_CLOEXEC);
+    if (locator->fd < 0 || ftruncate(locator->fd, (off_t)bytes) ||
+        getentropy(&locator->token, sizeof locator->token) ||
+        !(segment->head = map(locator->fd, bytes))) {
+        tern_reason_add(why,
+                        "cannot create %zu KiB of shared memory (%s); check ulimit -n, -f and -v",
+                        bytes / TERN_KIB, strerror(errno));
+        if (locator->fd >= 0)
+            close(locator->fd);
+        return false;
+    }
+    segment->head->token = locator->token;
+    segment->head->wire_version = TERN_WIRE_VERSION;
+    segment->head->name = *name;
+    segment->head->geometry = segment->geometry;
+    return true;
+}
+
+static bool is_sound(const shm_geometry_t *geometry, size_t file_bytes)
+{
+    const shm_geometry_t expected = lay_out(geometry->ring_count, geometry->ring_bytes, 0);
+    return geometry->ring_count <= TERN_SHM_MAX_RINGS &&
+           geometry->ring_bytes >= 2 * SHM_RING_SLACK_BYTES &&
+           !(geometry->ring_bytes & (geometry->ring_bytes - 1)) &&
+           geometry->rings_offset == expected.rings_offset &&
+           geometry->chunks_offset == expected.chunks_offset &&
+           geometry->segment_bytes == file_bytes && geometry->chunks_offset <= file_bytes;
+}
+
+/* The token tells the segment from whatever a later process with the same pid has open. */
+static bool map_checked(shm_segment_t *segment, int fd, uint64_t token)
+{
+    struct stat file;
+    uint64_t found;
+    errno = ESRCH;
+    if (fstat(fd, &file) || file.st_size < (off_t)sizeof(shm_head_t) ||
+        pread(fd, &found, sizeof found, offsetof(shm_head_t, token)) != sizeof found ||
+        found != token || !(segment->head = map(fd, (size_t)file.st_size)))
+        return false;
+    segment->geometry = segment->head->geometry;
+    if (segment->head->wire_version == TERN_WIRE_VERSION &&
+        is_sound(&segment->geometry, (size_t)file.st_size))
+        return true;
+    munmap(segment->head, (size_t)file.st_size);
+    errno = EPROTO;
+    return false;
+}
+
+bool shm_segment_attach(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why)
+{
+    char path[64];
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", locator->pid, locator->fd);
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    bool attached = fd >= 0 && map_checked(segment, fd, locator->token);
+    if (!attached)
+        tern_reason_add(why, "cannot map the shared memory of process %d (%s)", locator->pid,
+                        strerror(errno));
+    if (fd >= 0)
+        close(fd);
+    return attached;
+}
+
+void shm_segment_detach(shm_segment_t *segment)
+{
+    munmap(segment->head, segment->geometry.segment_bytes);
+}

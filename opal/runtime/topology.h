@@ -1,0 +1,14 @@
+/* What hwloc knows about this node. A NULL topology gives the answers for a typical one. */
+#ifndef TERN_TOPOLOGY_H
+#define TERN_TOPOLOGY_H
+
+#include <stddef.h>
+
+struct hwloc_topology;
+
+/* One core's first-level data cache. */
+size_t tern_topology_l1_bytes(struct hwloc_topology *topology);
+/* One core's share of its second-level cache. */
+size_t tern_topology_l2_bytes(struct hwloc_topology *topology);
+
+#endif
