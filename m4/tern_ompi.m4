@@ -2,6 +2,7 @@
 # Finds the Open MPI to build for. Sets MPIRUN, OMPI_INFO, OMPI_VERSION, OMPI_SYSCONFDIR,
 # MPI_CFLAGS and MPI_LIBS (for plain MPI programs) and OMPI_CPPFLAGS (for the internal headers).
 AC_DEFUN([TERN_OPEN_MPI], [
+AC_REQUIRE([AC_CANONICAL_HOST])
 AC_ARG_VAR([MPICC], [full path of Open MPI's mpicc])
 AC_ARG_VAR([MPIRUN], [full path of Open MPI's mpirun])
 AC_ARG_VAR([OMPI_INFO], [full path of Open MPI's ompi_info])
