@@ -3,6 +3,8 @@
 ACLOCAL_AMFLAGS = -I m4
 AM_CPPFLAGS = -I$(top_srcdir) -D_GNU_SOURCE
 AM_CFLAGS = $(TERN_CFLAGS)
+# Without it, installing prints a page of advice on linking with libraries that are private.
+AM_LIBTOOLFLAGS = --quiet
 
 componentdir = $(pkglibdir)/components
 
