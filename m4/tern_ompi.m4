@@ -26,6 +26,7 @@ MPI_LIBS=`"$MPICC" --showme:link`
 TERN_SYSTEM_HEADERS([MPI_CFLAGS])
 OMPI_CPPFLAGS=$MPI_CFLAGS
 # Open MPI's inline free lists use a 16-byte compare-and-swap, as it does itself.
+AC_REQUIRE([AC_CANONICAL_HOST])
 AS_CASE([$host_cpu], [x86_64], [OMPI_CPPFLAGS="$OMPI_CPPFLAGS -mcx16"])
 
 tern_saved_CPPFLAGS=$CPPFLAGS
