@@ -1,6 +1,7 @@
 #include "opal/mca/btl/registry.h"
 
 #include "opal/mca/btl/shm/params.h"
+#include "opal/mca/btl/udp/params.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -8,6 +9,7 @@
 
 const tern_param_table_t *const tern_transports[] = {
     &tern_shm_params,
+    &tern_udp_params,
     NULL,
 };
 

@@ -1,0 +1,129 @@
+#include "opal/mca/btl/udp/output.h"
+
+#include "opal/class/copy.h"
+
+#include <errno.h>
+#include <netinet/udp.h>
+
+static void add_note(struct msghdr *header, int level, int type, const void *value, size_t bytes)
+{
+    struct cmsghdr *note = (void *)((char *)header->msg_control + header->msg_controllen);
+    memset(note, 0, CMSG_SPACE(bytes));
+    note->cmsg_level = level;
+    note->cmsg_type = type;
+    note->cmsg_len = CMSG_LEN(bytes);
+    memcpy(CMSG_DATA(note), value, bytes);
+    header->msg_controllen += CMSG_SPACE(bytes);
+}
+
+static void add_interface_note(struct msghdr *header, const tern_udp_target_t *target)
+{
+    struct in_pktinfo v4 = {.ipi_ifindex = (int)target->interface};
+    struct in6_pktinfo v6 = {.ipi6_ifindex = target->interface};
+    if (tern_ip_is_v4(&target->ip))
+        add_note(header, IPPROTO_IP, IP_PKTINFO, &v4, sizeof v4);
+    else
+        add_note(header, IPPROTO_IPV6, IPV6_PKTINFO, &v6, sizeof v6);
+}
+
+static void add_message(tern_udp_output_t *output, const tern_udp_target_t *target, char *data,
+                        size_t bytes, size_t datagram_bytes)
+{
+    tern_udp_message_t *message = &output->messages[output->count];
+    struct msghdr *header = &output->headers[output->count++].msg_hdr;
+    message->data = (struct iovec){data, bytes};
+    message->segment_bytes = bytes > datagram_bytes ? datagram_bytes : 0;
+    *header = (struct msghdr){.msg_name = &message->address,
+                              .msg_namelen = tern_udp_target_address(target, &message->address),
+                              .msg_iov = &message->data,
+                              .msg_iovlen = 1,
+                              .msg_control = message->notes};
+    if (target->interface)
+        add_interface_note(header, target);
+    if (message->segment_bytes)
+        add_note(header, IPPROTO_UDP, UDP_SEGMENT, &(uint16_t){(uint16_t)datagram_bytes},
+                 sizeof(uint16_t));
+}
+
+void tern_udp_output_add(tern_udp_output_t *output, const tern_udp_target_t *target, uint64_t key,
+                         tern_udp_kind_t kind, size_t bytes, size_t datagram_bytes)
+{
+    char *burst = tern_udp_output_space(output);
+    for (size_t at = 0; at < bytes; at += datagram_bytes) {
+        tern_udp_envelope_t envelope = {key, (uint16_t)tern_min(datagram_bytes, bytes - at), kind};
+        memcpy(burst + at, &envelope, sizeof envelope);
+        tern_traffic_count(output->traffic, envelope.bytes);
+        if (!output->uses_gso)
+            add_message(output, target, burst + at, envelope.bytes, datagram_bytes);
+    }
+    if (output->uses_gso)
+        add_message(output, target, burst, bytes, datagram_bytes);
+
+    output->used_bytes += tern_round_up(bytes, TERN_CACHE_LINE);
+    if (output->used_bytes > TERN_UDP_OUTPUT_BYTES - TERN_UDP_MAX_DATAGRAM ||
+        output->count > TERN_UDP_OUTPUT_MESSAGES - TERN_UDP_MAX_BURST_PACKETS)
+        tern_udp_output_flush(output);
+}
+
+void tern_udp_output_add_body(tern_udp_output_t *output, const tern_udp_target_t *target,
+                              uint64_t key, tern_udp_kind_t kind, const void *body,
+                              size_t body_bytes, size_t least_bytes)
+{
+    size_t bytes = tern_max(sizeof(tern_udp_envelope_t) + body_bytes, least_bytes);
+    char *datagram = memset(tern_udp_output_space(output), 0, bytes);
+    tern_copy(datagram + sizeof(tern_udp_envelope_t), body, body_bytes);
+    tern_udp_output_add(output, target, key, kind, bytes, bytes);
+}
+
+/* Returns how many of the messages from `first` on were taken. */
+static unsigned send_from(tern_udp_output_t *output, unsigned first)
+{
+    int fd = output->socket->fd;
+    const struct msghdr *header = &output->headers[first].msg_hdr;
+    int sent;
+    /* The plain call is 0.1 us quicker, which a lone message notices. */
+    if (first + 1 == output->count && !header->msg_controllen)
+        sent = sendto(fd, header->msg_iov->iov_base, header->msg_iov->iov_len, 0, header->msg_name,
+                      header->msg_namelen) >= 0;
+    else
+        sent = sendmmsg(fd, &output->headers[first], output->count - first, 0);
+    output->socket->has_errors |= sent < (int)(output->count - first);
+    return sent < 0 ? 0 : (unsigned)sent;
+}
+
+/* GSO can fail on any send, as when a route moves to a device without checksum offload. If the same
+ * datagrams then leave one by one, it was GSO that was refused, and not their size. */
+static void send_without_gso(tern_udp_output_t *output, unsigned index, int gso_error)
+{
+    const tern_udp_message_t *message = &output->messages[index];
+    struct msghdr header = output->headers[index].msg_hdr;
+    struct iovec datagram;
+    header.msg_iov = &datagram;
+    header.msg_controllen -= CMSG_SPACE(sizeof(uint16_t));
+    for (size_t at = 0; at < message->data.iov_len; at += message->segment_bytes) {
+        datagram = (struct iovec){(char *)message->data.iov_base + at,
+                                  tern_min(message->segment_bytes, message->data.iov_len - at)};
+        if (sendmsg(output->socket->fd, &header, 0) < 0)
+            return;
+    }
+    if (output->uses_gso)
+        tern_log(output->log, TERN_LOG_SUMMARY, "udp goes on without GSO, which was refused: %s",
+                 strerror(gso_error));
+    output->uses_gso = false;
+}
+
+void tern_udp_output_flush(tern_udp_output_t *output)
+{
+    for (unsigned next = 0; next < output->count;) {
+        unsigned sent = send_from(output, next);
+        /* The failure may have been news of an earlier datagram, which is reported only once. */
+        if (!sent && errno != EAGAIN && errno != ENOBUFS)
+            sent = send_from(output, next);
+        if (!sent && output->messages[next].segment_bytes &&
+            (errno == EIO || errno == EINVAL || errno == EMSGSIZE || errno == EOPNOTSUPP))
+            send_without_gso(output, next, errno);
+        next += sent ? sent : 1;
+    }
+    output->count = 0;
+    output->used_bytes = 0;
+}

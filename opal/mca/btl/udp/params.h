@@ -1,0 +1,35 @@
+/* The btl_udp_* parameters. */
+#ifndef TERN_UDP_PARAMS_H
+#define TERN_UDP_PARAMS_H
+
+#include "opal/runtime/params.h"
+
+typedef enum tern_udp_param {
+    TERN_UDP_IF_INCLUDE,
+    TERN_UDP_IF_EXCLUDE,
+    TERN_UDP_PORT_MIN,
+    TERN_UDP_PORT_RANGE,
+    TERN_UDP_DSCP,
+    TERN_UDP_CONNECT_TIMEOUT,
+    TERN_UDP_SILENCE_WARNING,
+    TERN_UDP_SILENCE_TIMEOUT,
+    TERN_UDP_LINGER,
+    TERN_UDP_STATS,
+    TERN_UDP_STATS_INTERVAL,
+    TERN_UDP_MTU,
+    TERN_UDP_DEPTH,
+    TERN_UDP_POOL_SIZE,
+    TERN_UDP_SOCKET_BUFFER,
+    TERN_UDP_EAGER_LIMIT,
+    TERN_UDP_OFFLOAD,
+    TERN_UDP_PATIENCE,
+    TERN_UDP_FAULT_DROP,
+    TERN_UDP_FAULT_DUPLICATE,
+    TERN_UDP_FAULT_REORDER,
+    TERN_UDP_FAULT_SEED,
+    TERN_UDP_PARAM_COUNT,
+} tern_udp_param_t;
+
+extern const tern_param_table_t tern_udp_params;
+
+#endif

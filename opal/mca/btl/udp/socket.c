@@ -1,0 +1,163 @@
+#include "opal/mca/btl/udp/socket.h"
+
+#include "opal/mca/btl/udp/params.h"
+
+#include <errno.h>
+#include <linux/errqueue.h>
+#include <netinet/udp.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void set_option(int fd, int level, int name, int64_t value)
+{
+    int narrow = (int)value;
+    setsockopt(fd, level, name, &narrow, sizeof narrow);
+}
+
+static size_t grow_buffer(int fd, int name, int64_t wanted_bytes)
+{
+    set_option(fd, SOL_SOCKET, name, wanted_bytes);
+    int bytes = 0;
+    socklen_t length = sizeof bytes;
+    getsockopt(fd, SOL_SOCKET, name, &bytes, &length);
+    /* The kernel doubles the size to allow for its own bookkeeping. */
+    return (size_t)bytes / 2;
+}
+
+/* An option that the kernel refuses costs a feature, never correctness. Datagrams are never
+ * fragmented, and ICMP has no say in their size: the port measures that itself. */
+static void set_options(tern_udp_socket_t *udp, const tern_value_t *settings)
+{
+    int64_t traffic_class = settings[TERN_UDP_DSCP].integer << 2;
+    set_option(udp->fd, IPPROTO_IP, IP_TOS, traffic_class);
+    set_option(udp->fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+    set_option(udp->fd, IPPROTO_IP, IP_RECVERR, true);
+    if (udp->has_ipv6) {
+        set_option(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+        set_option(udp->fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+        set_option(udp->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
+        set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVERR, true);
+    }
+    set_option(udp->fd, IPPROTO_UDP, UDP_GRO, settings[TERN_UDP_OFFLOAD].flag);
+    int64_t wanted_bytes = settings[TERN_UDP_SOCKET_BUFFER].integer;
+    udp->buffer_bytes = tern_min(grow_buffer(udp->fd, SO_RCVBUF, wanted_bytes),
+                                 grow_buffer(udp->fd, SO_SNDBUF, wanted_bytes));
+}
+
+static bool bind_to(tern_udp_socket_t *udp, int64_t port)
+{
+    tern_udp_target_t anywhere = {
+        .ip = udp->has_ipv6 ? in6addr_any : tern_ip_from_v4((struct in_addr){INADDR_ANY}),
+        .port = htons((uint16_t)port),
+    };
+    tern_sockaddr_t address;
+    socklen_t length = tern_udp_target_address(&anywhere, &address);
+    if (bind(udp->fd, &address.any, length) || getsockname(udp->fd, &address.any, &length))
+        return false;
+    udp->port = tern_udp_target_of(&address).port;
+    return true;
+}
+
+static bool bind_in_range(tern_udp_socket_t *udp, const tern_value_t *settings, tern_reason_t *why)
+{
+    int64_t first = settings[TERN_UDP_PORT_MIN].integer;
+    int64_t last = first ? first + settings[TERN_UDP_PORT_RANGE].integer - 1 : 0;
+    last = last < UINT16_MAX ? last : UINT16_MAX;
+    for (int64_t port = first; port <= last; port++)
+        if (bind_to(udp, port))
+            return true;
+    tern_reason_add(why,
+                    "cannot bind a UDP port from %d to %d (%s); each rank needs one for each of "
+                    "its lanes, so change btl_udp_port_min or raise btl_udp_port_range",
+                    (int)first, (int)last, strerror(errno));
+    return false;
+}
+
+bool tern_udp_socket_open(tern_udp_socket_t *udp, const tern_value_t *settings, tern_reason_t *why)
+{
+    const int type = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+    *udp = (tern_udp_socket_t){.fd = socket(AF_INET6, type, 0)};
+    udp->has_ipv6 = udp->fd >= 0;
+    if (!udp->has_ipv6)
+        udp->fd = socket(AF_INET, type, 0);
+    char *space = udp->fd < 0 ? NULL : malloc(TERN_UDP_READ_SLOTS * TERN_UDP_SLOT_BYTES);
+    if (!space) {
+        tern_reason_add(why, "cannot open a UDP socket: %s", strerror(errno));
+        return false;
+    }
+    for (size_t i = 0; i < TERN_UDP_READ_SLOTS; i++) {
+        udp->slots[i] = (struct iovec){space + i * TERN_UDP_SLOT_BYTES, TERN_UDP_SLOT_BYTES};
+        udp->reads[i].msg_hdr = (struct msghdr){
+            .msg_name = &udp->sources[i], .msg_iov = &udp->slots[i], .msg_iovlen = 1};
+    }
+    set_options(udp, settings);
+    return bind_in_range(udp, settings, why);
+}
+
+void tern_udp_socket_close(tern_udp_socket_t *udp)
+{
+    if (udp->fd >= 0)
+        close(udp->fd);
+    free(udp->slots[0].iov_base);
+}
+
+static int read_one(tern_udp_socket_t *udp)
+{
+    socklen_t length = sizeof udp->sources[0];
+    ssize_t bytes = recvfrom(udp->fd, udp->slots[0].iov_base, TERN_UDP_SLOT_BYTES, 0,
+                             &udp->sources[0].any, &length);
+    udp->reads[0].msg_len = (unsigned)bytes;
+    return bytes < 0 ? -1 : 1;
+}
+
+static int read_many(tern_udp_socket_t *udp)
+{
+    for (size_t i = 0; i < TERN_UDP_READ_SLOTS; i++)
+        udp->reads[i].msg_hdr.msg_namelen = sizeof udp->sources[i];
+    return recvmmsg(udp->fd, udp->reads, TERN_UDP_READ_SLOTS, 0, NULL);
+}
+
+unsigned tern_udp_socket_read(tern_udp_socket_t *udp, bool expects_many)
+{
+    int count = expects_many ? read_many(udp) : read_one(udp);
+    if (count >= 0)
+        return (unsigned)count;
+    udp->has_errors |= errno != EAGAIN;
+    return 0;
+}
+
+static bool is_refusal(struct msghdr *message)
+{
+    for (struct cmsghdr *note = CMSG_FIRSTHDR(message); note; note = CMSG_NXTHDR(message, note)) {
+        if ((note->cmsg_level == IPPROTO_IP && note->cmsg_type == IP_RECVERR) ||
+            (note->cmsg_level == IPPROTO_IPV6 && note->cmsg_type == IPV6_RECVERR)) {
+            struct sock_extended_err error;
+            memcpy(&error, CMSG_DATA(note), sizeof error);
+            return error.ee_errno == ECONNREFUSED;
+        }
+    }
+    return false;
+}
+
+bool tern_udp_socket_next_refusal(tern_udp_socket_t *udp, tern_udp_refusal_t *refusal)
+{
+    for (;;) {
+        tern_sockaddr_t destination = {0};
+        _Alignas(struct cmsghdr) char notes[256];
+        struct iovec start = {&refusal->envelope, sizeof refusal->envelope};
+        struct msghdr message = {.msg_name = &destination,
+                                 .msg_namelen = sizeof destination,
+                                 .msg_iov = &start,
+                                 .msg_iovlen = 1,
+                                 .msg_control = notes,
+                                 .msg_controllen = sizeof notes};
+        ssize_t bytes = recvmsg(udp->fd, &message, MSG_ERRQUEUE);
+        udp->has_errors = bytes >= 0;
+        if (bytes < 0)
+            return false;
+        if (bytes == sizeof refusal->envelope && is_refusal(&message)) {
+            refusal->target = tern_udp_target_of(&destination);
+            return true;
+        }
+    }
+}
