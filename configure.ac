@@ -3,6 +3,7 @@ AC_INIT([Tern], [0.1.0], [], [tern])
 AC_CONFIG_SRCDIR([m4/tern_ompi.m4])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
+TERN_REFUSE_SPACES
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 

@@ -1,3 +1,13 @@
+# TERN_REFUSE_SPACES
+# Otherwise the build fails much later, with a message about half a path.
+AC_DEFUN([TERN_REFUSE_SPACES], [
+for tern_folder in "`pwd -P`" "$srcdir" "$prefix"; do
+  AS_CASE([$tern_folder], [*" "*],
+    [AC_MSG_ERROR([libtool cannot work in a path that contains a space: '$tern_folder'.
+Choose source, build and installation folders without one.])])
+done
+])
+
 # TERN_INSTALL_FOLDERS
 # Sets mcadir: the folder on Open MPI's default search path in which `make install` links the
 # components, or nothing for no links. The components themselves stay under the prefix.

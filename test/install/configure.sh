@@ -36,6 +36,8 @@ fails "${configure[@]}" --enable-sanitizer=adress
 printed "cannot build with -fsanitize=adress"
 fails "${configure[@]}" --with-mcadir=relative
 printed "--with-mcadir needs an absolute path"
+fails "${configure[@]}" --prefix="$scratch/two words"
+printed "a path that contains a space: '$scratch/two words'"
 
 echo "# With the default prefix the links go among Open MPI's own components"
 succeeds "${configure[@]}"
