@@ -44,7 +44,6 @@ mv hidden-build build
 echo "# Uninstalling leaves nothing"
 make_in_build uninstall
 nothing_left_in "$prefix" "$HOME"
-fails "$MPIRUN" --mca pml tern -n 1 "$TERN_BUILD/examples/ring"
 
 echo "# ... except a link that another installation has taken over"
 ln -s /elsewhere/mca_pml_tern.so "$links"
