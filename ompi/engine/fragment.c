@@ -1,5 +1,6 @@
 #include "ompi/engine/fragment.h"
 
+#include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/params.h"
 
@@ -71,8 +72,8 @@ tern_fragment_t *tern_fragment_create(tern_peer_t *peer, tern_queues_t *queues, 
                        tern_name_rank(&peer->name), lane->unexpected_bytes / TERN_MIB);
         return NULL;
     }
-    fragment->inbound =
-        (tern_inbound_t){.peer = peer, .total_bytes = total_bytes, .in_fragment = true};
+    fragment->inbound = (tern_inbound_t){
+        .peer = peer, .total_bytes = total_bytes, .needed_bytes = total_bytes, .in_fragment = true};
     fragment->queues = queues;
     fragment->early.key = key;
     tern_list_init(&fragment->held);
@@ -107,6 +108,8 @@ void tern_fragment_destroy(tern_fragment_t *fragment)
         tern_map_remove(&peer->inbound, fragment->inbound.transfer);
     if (!tern_list_is_empty(&fragment->held))
         tern_list_remove(&fragment->held);
+    if (fragment->inbound.direct)
+        tern_direct_destroy(fragment->inbound.direct);
     if (buffer_bytes)
         tern_buckets_put(&lane->buckets, fragment->payload, fragment->capacity);
     deallocate(lane, fragment);

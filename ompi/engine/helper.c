@@ -77,7 +77,7 @@ static bool drain(tern_lane_t *lane, uint64_t start_ns)
 static void visit(tern_helper_t *helper, tern_lane_t *lane)
 {
     if (atomic_load_explicit(&lane->tend_due, memory_order_relaxed))
-        tern_lane_tend(lane, tern_now_ns(), false);
+        tern_lane_tend_now(lane);
     if (!drain(lane, tern_now_ns())) {
         /* Whoever wants the lane needs time to get it, and perhaps this core. */
         wake_by(helper, tern_lock_is_wanted(&lane->lock) ? tern_now_ns() + LINGER_NS : 0);
@@ -107,7 +107,9 @@ static void look_after(tern_helper_t *helper, watch_t *watch, uint64_t now_ns)
     }
     wake_by(helper, now_ns + patience_ns);
     if (tern_lock_try_visit(&lane->lock)) {
+        lane->unattended = true;
         visit(helper, lane);
+        lane->unattended = false;
         tern_lock_end_visit(&lane->lock);
     }
 }

@@ -1,6 +1,7 @@
 #include "ompi/engine/lane.h"
 
 #include "ompi/engine/context.h"
+#include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/fragment.h"
 #include "ompi/engine/loopback.h"
@@ -59,6 +60,7 @@ tern_lane_t *tern_lane_create(const tern_lane_host_t *host, const tern_name_t *n
                                         });
     tern_fragments_init(lane);
     tern_flow_init(lane);
+    tern_directs_init(lane);
     return lane;
 }
 
@@ -77,6 +79,7 @@ void tern_lane_destroy(tern_lane_t *lane)
     tern_free_list_destroy(&lane->requests);
     tern_free_list_destroy(&lane->fragments);
     tern_free_list_destroy(&lane->notices);
+    tern_free_list_destroy(&lane->directs);
     tern_buckets_destroy(&lane->buckets);
     free(lane);
 }
@@ -87,6 +90,7 @@ static void trim(tern_lane_t *lane)
     tern_contexts_trim(lane);
     tern_free_list_trim(&lane->fragments);
     tern_free_list_trim(&lane->notices);
+    tern_free_list_trim(&lane->directs);
     tern_buckets_trim(&lane->buckets);
     TERN_EACH_PEER (peer, lane) {
         tern_map_trim(&peer->offered);
@@ -94,12 +98,12 @@ static void trim(tern_lane_t *lane)
     }
 }
 
-void tern_lane_tend(tern_lane_t *lane, uint64_t now_ns, bool attended)
+void tern_lane_tend(tern_lane_t *lane, uint64_t now_ns)
 {
     atomic_store_explicit(&lane->tend_due, false, memory_order_relaxed);
     for (unsigned i = 0; i < lane->port_count; i++)
         lane->ports[i]->tend(lane->ports[i], now_ns);
-    tern_flow_tend(lane, attended && lane->tended_ns ? now_ns - lane->tended_ns : 0);
+    tern_flow_tend(lane, !lane->unattended && lane->tended_ns ? now_ns - lane->tended_ns : 0);
     if (now_ns / TERN_SECOND != lane->tended_ns / TERN_SECOND)
         trim(lane);
     lane->tended_ns = now_ns;
@@ -107,7 +111,7 @@ void tern_lane_tend(tern_lane_t *lane, uint64_t now_ns, bool attended)
 
 void tern_lane_tend_now(tern_lane_t *lane)
 {
-    tern_lane_tend(lane, tern_now_ns(), true);
+    tern_lane_tend(lane, tern_now_ns());
 }
 
 void tern_lane_fail(tern_lane_t *lane, tern_op_state_t error, const char *format, ...)

@@ -39,6 +39,7 @@ struct tern_lane {
     atomic_uint polls;
     tern_op_state_t failure; /* TERN_DONE, or the error that every operation now ends in */
     bool sweep_due;          /* it has failed, and operations are still pending */
+    bool unattended;         /* the helper thread is the one inside */
     unsigned port_count;
     unsigned pieces; /* counts steps of multi-piece transfers, so that the helper sees them move */
     tern_op_t *finished;
@@ -57,6 +58,7 @@ struct tern_lane {
     tern_free_list_t fragments;
     size_t inline_bytes;
     tern_free_list_t notices;
+    tern_free_list_t directs;
 
     /* Flow control. */
     size_t unexpected_bytes;
@@ -79,8 +81,8 @@ void tern_lane_add_port(tern_lane_t *lane, tern_port_t *port);
 /* Abandons the operations that are still pending. */
 void tern_lane_destroy(tern_lane_t *lane);
 
-/* Housekeeping. `attended` says that the application is inside MPI. */
-void tern_lane_tend(tern_lane_t *lane, uint64_t now_ns, bool attended);
+/* Housekeeping. */
+void tern_lane_tend(tern_lane_t *lane, uint64_t now_ns);
 
 /* A message is lost, so no order can be promised: tells the user and the peers, and ends every
  * pending and future operation in `error`. */

@@ -26,7 +26,7 @@ typedef enum tern_op_state {
     TERN_RECEIVING,
     /* A send: */
     TERN_QUEUED,  /* its envelope has not left */
-    TERN_OFFERED, /* the receiver's answer is due */
+    TERN_OFFERED, /* the receiver's last answer is due */
     TERN_SENDING, /* only payload is left to send */
 } tern_op_state_t;
 
@@ -34,11 +34,14 @@ typedef enum tern_op_state {
 typedef struct tern_inbound {
     tern_peer_t *peer;
     uint64_t total_bytes;
-    uint64_t arrived_bytes;
+    uint64_t arrived_bytes; /* from the front */
+    uint64_t needed_bytes;  /* from the front; less than the total once the back has been got */
+    struct tern_direct *direct;
     uint32_t transfer;
     bool in_fragment;
     bool listed;     /* in the peer's `inbound` table */
     bool unanswered; /* the sender waits for an accept */
+    bool exposed;    /* the sender waits for a release */
 } tern_inbound_t;
 
 typedef struct tern_op {
@@ -57,9 +60,11 @@ typedef struct tern_op {
             tern_peer_t *peer;
             uint64_t sent_bytes;
             uint64_t allowed_bytes;
+            struct tern_direct *direct;
             uint32_t context_id;
             uint32_t transfer;
             bool synchronous;
+            bool exposed;
         } send;
     };
 } tern_op_t;

@@ -1,5 +1,6 @@
 #include "ompi/engine/peer.h"
 
+#include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/loopback.h"
 #include "ompi/engine/send.h"
@@ -24,6 +25,8 @@ static tern_peer_t *create(tern_lane_t *lane, tern_endpoint_t *endpoint, const t
     lane->peer_count++;
     tern_list_init(&peer->busy);
     tern_list_init(&peer->notices);
+    tern_list_init(&peer->directs);
+    tern_list_init(&peer->watched);
     tern_sends_init(peer);
     tern_flow_init_peer(peer);
     if (lane->failure)
@@ -78,7 +81,7 @@ void tern_peers_destroy(tern_lane_t *lane)
     tern_map_clear(&lane->peers);
 }
 
-void tern_peer_notify(tern_peer_t *peer, tern_handler_t handler, uint32_t transfer)
+void tern_peer_notify(tern_peer_t *peer, tern_header_t header, const tern_exposure_t *body)
 {
     tern_notice_t *notice = tern_free_list_get(&peer->lane->notices);
     if (!notice) {
@@ -86,7 +89,10 @@ void tern_peer_notify(tern_peer_t *peer, tern_handler_t handler, uint32_t transf
                        tern_name_rank(&peer->name));
         return;
     }
-    notice->header = (tern_header_t){.id = transfer, .handler = handler};
+    notice->header = header;
+    notice->body_bytes = body ? sizeof *body : 0;
+    if (body)
+        notice->body = *body;
     tern_list_append(&peer->notices, &notice->link);
     tern_peer_mark_busy(peer);
     peer->lane->pieces++;
@@ -110,7 +116,8 @@ static bool flush_notices(tern_peer_t *peer, int *sent)
 {
     for (; !tern_list_is_empty(&peer->notices); ++*sent) {
         tern_notice_t *notice = TERN_CONTAINER(peer->notices.next, tern_notice_t, link);
-        if (!send_control(peer, notice->header))
+        if (!peer->endpoint->send(peer->endpoint, notice->header, &notice->body,
+                                  notice->body_bytes))
             return false;
         tern_list_remove(&notice->link);
         tern_free_list_put(&peer->lane->notices, notice);
@@ -137,18 +144,27 @@ static bool flush_failure(tern_peer_t *peer)
     return peer->knows_of_failure;
 }
 
+static bool has_directs(const tern_peer_t *peer)
+{
+    return !tern_list_is_empty(&peer->directs) || !tern_list_is_empty(&peer->watched);
+}
+
+static bool flush_all(tern_peer_t *peer, int *sent)
+{
+    if (!flush_notices(peer, sent) || !flush_credit(peer, sent))
+        return false;
+    const bool sends_idle = tern_sends_flush(peer, sent);
+    if (has_directs(peer))
+        tern_directs_flush(peer, sent);
+    /* A get, a put or a send to the own process may have finished on the spot, and queued more. */
+    return flush_notices(peer, sent) && sends_idle && tern_list_is_empty(&peer->streams) &&
+           !has_directs(peer) && peer->returnable < peer->return_at;
+}
+
 int tern_peer_flush(tern_peer_t *peer)
 {
     int sent = 0;
-    bool idle;
-    if (TERN_UNLIKELY(peer->lane->failure))
-        idle = flush_failure(peer);
-    else
-        /* Sending to the own process delivers at once, which may queue an answer. */
-        idle = flush_notices(peer, &sent) && flush_credit(peer, &sent) &&
-               tern_sends_flush(peer, &sent) && tern_list_is_empty(&peer->notices) &&
-               peer->returnable < peer->return_at;
-    if (idle)
+    if (TERN_UNLIKELY(peer->lane->failure) ? flush_failure(peer) : flush_all(peer, &sent))
         tern_list_detach(&peer->busy);
     else
         tern_peer_mark_busy(peer);

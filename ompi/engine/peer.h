@@ -9,6 +9,8 @@
 typedef struct tern_notice {
     tern_link_t link;
     tern_header_t header;
+    size_t body_bytes;
+    tern_exposure_t body;
 } tern_notice_t;
 
 struct tern_peer {
@@ -26,10 +28,13 @@ struct tern_peer {
     tern_link_t notices;
     tern_link_t envelopes; /* sends in TERN_QUEUED */
     tern_link_t streams;   /* sends with payload that may leave */
+    tern_link_t directs;   /* with a get or put to start */
+    tern_link_t watched;   /* directs that get only while this peer is away */
+    uint64_t heard_ns;     /* since when no piece has come; 0 if one has since the last look */
     bool knows_of_failure;
 
     uint32_t last_transfer;
-    tern_map_t offered; /* transfer -> send in TERN_OFFERED */
+    tern_map_t offered; /* transfer -> send in TERN_OFFERED, or with a direct */
     tern_map_t inbound; /* the peer's transfer -> tern_inbound_t that awaits more of the exchange */
 
     /* Flow control, as the receiver. */
@@ -59,8 +64,9 @@ tern_peer_t *tern_peer_reach(tern_lane_t *lane, uint64_t process, uint32_t conte
 
 void tern_peers_destroy(tern_lane_t *lane);
 
-/* Queues a control message, ahead of payload. Handlers never send: the next flush does. */
-void tern_peer_notify(tern_peer_t *peer, tern_handler_t handler, uint32_t transfer);
+/* Queues a control message, ahead of payload; `body` may be NULL. Handlers never send: the next
+ * flush does. */
+void tern_peer_notify(tern_peer_t *peer, tern_header_t header, const tern_exposure_t *body);
 
 /* Sends what is queued, as far as there is room and for a bounded time. Returns the messages sent.
  */

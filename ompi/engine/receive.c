@@ -1,5 +1,6 @@
 #include "ompi/engine/receive.h"
 
+#include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/send.h"
 #include "opal/class/copy.h"
@@ -26,7 +27,8 @@ static void finish(tern_lane_t *lane, tern_op_t *op, uint64_t total_bytes)
 
 static bool is_settled(const tern_inbound_t *inbound)
 {
-    return inbound->arrived_bytes == inbound->total_bytes && !inbound->unanswered;
+    return inbound->arrived_bytes >= inbound->needed_bytes && !inbound->unanswered &&
+           !(inbound->direct && inbound->direct->in_flight);
 }
 
 static tern_op_t *op_of(tern_inbound_t *inbound)
@@ -34,9 +36,16 @@ static tern_op_t *op_of(tern_inbound_t *inbound)
     return TERN_CONTAINER(inbound, tern_op_t, inbound);
 }
 
-/* Keeps an inbound in its peer's table exactly while more of the exchange is to come, and finishes
- * a receive when none is. */
-static void settle(tern_inbound_t *inbound)
+static void abandon(tern_inbound_t *inbound, tern_op_state_t error)
+{
+    inbound->listed = false;
+    if (inbound->in_fragment)
+        return;
+    tern_direct_destroy(inbound->direct);
+    tern_lane_finish(inbound->peer->lane, op_of(inbound), error);
+}
+
+void tern_inbound_settle(tern_inbound_t *inbound)
 {
     tern_peer_t *peer = inbound->peer;
     if (!is_settled(inbound)) {
@@ -46,23 +55,31 @@ static void settle(tern_inbound_t *inbound)
             return;
         tern_lane_fail(peer->lane, TERN_NO_MEMORY, "out of memory for a message from rank %u",
                        tern_name_rank(&peer->name));
-        if (!inbound->in_fragment)
-            tern_lane_finish(peer->lane, op_of(inbound), TERN_NO_MEMORY);
+        abandon(inbound, TERN_NO_MEMORY);
         return;
     }
     if (inbound->listed)
         tern_map_remove(&peer->inbound, inbound->transfer);
     inbound->listed = false;
-    if (!inbound->in_fragment)
-        finish(peer->lane, op_of(inbound), inbound->total_bytes);
+    if (inbound->in_fragment)
+        return;
+    if (inbound->exposed)
+        tern_peer_notify(peer, (tern_header_t){.id = inbound->transfer, .handler = TERN_RELEASE},
+                         NULL);
+    tern_direct_destroy(inbound->direct);
+    finish(peer->lane, op_of(inbound), inbound->total_bytes);
 }
 
 void tern_inbound_accept(tern_inbound_t *inbound)
 {
-    if (inbound->unanswered)
-        tern_peer_notify(inbound->peer, TERN_ACCEPT, inbound->transfer);
+    if (inbound->unanswered && inbound->in_fragment)
+        tern_peer_notify(inbound->peer,
+                         (tern_header_t){inbound->total_bytes, inbound->transfer, TERN_ACCEPT},
+                         NULL);
+    else if (inbound->unanswered)
+        tern_direct_accept(op_of(inbound));
     inbound->unanswered = false;
-    settle(inbound);
+    tern_inbound_settle(inbound);
 }
 
 /* The caller has checked that the bytes belong to the message. */
@@ -123,22 +140,28 @@ static bool on_whole(tern_peer_t *peer, tern_header_t header, const void *body, 
     return true;
 }
 
-static bool is_sound(const tern_peer_t *peer, const tern_offer_t *offer, size_t enclosed_bytes)
+static bool is_sound(const tern_offer_t *offer, size_t trailing_bytes)
 {
-    return enclosed_bytes <= offer->lead_bytes && offer->lead_bytes <= offer->total_bytes &&
-           offer->lead_bytes <= TERN_MAX_LEAD_BYTES &&
-           !tern_map_get(&peer->inbound, offer->transfer) &&
-           (offer->kind == TERN_OFFER_RENDEZVOUS ||
-            (offer->kind == TERN_OFFER_EAGER && offer->lead_bytes == offer->total_bytes) ||
-            (offer->kind == TERN_OFFER_HELD && !offer->lead_bytes &&
-             offer->total_bytes <= TERN_MAX_LEAD_BYTES));
+    if (offer->lead_bytes > offer->total_bytes || offer->lead_bytes > TERN_MAX_LEAD_BYTES)
+        return false;
+    switch (offer->kind) {
+    case TERN_OFFER_EXPOSED:
+        return trailing_bytes == sizeof(tern_exposure_t);
+    case TERN_OFFER_HELD:
+        return !trailing_bytes && !offer->lead_bytes && offer->total_bytes <= TERN_MAX_LEAD_BYTES;
+    case TERN_OFFER_EAGER:
+        return trailing_bytes <= offer->lead_bytes && offer->lead_bytes == offer->total_bytes;
+    default:
+        return trailing_bytes <= offer->lead_bytes;
+    }
 }
 
 static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, size_t bytes)
 {
     tern_offer_t offer = {0};
     memcpy(&offer, body, tern_min(bytes, sizeof offer));
-    if (bytes < sizeof offer || !is_sound(peer, &offer, bytes - sizeof offer)) {
+    if (bytes < sizeof offer || !is_sound(&offer, bytes - sizeof offer) ||
+        tern_map_get(&peer->inbound, offer.transfer)) {
         tern_peer_reject(peer, "a malformed offer");
         return;
     }
@@ -150,7 +173,8 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
     tern_fragment_t *fragment = NULL;
     if (op) {
         op->state = TERN_RECEIVING;
-        op->inbound = (tern_inbound_t){.peer = peer, .total_bytes = offer.total_bytes};
+        op->inbound = (tern_inbound_t){
+            .peer = peer, .total_bytes = offer.total_bytes, .needed_bytes = offer.total_bytes};
     } else {
         fragment =
             tern_fragment_create(peer, queues, header.word, offer.total_bytes, offer.lead_bytes);
@@ -160,7 +184,14 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
     tern_inbound_t *inbound = op ? &op->inbound : &fragment->inbound;
     inbound->transfer = offer.transfer;
     inbound->unanswered = offer.kind != TERN_OFFER_EAGER;
-    store(inbound, body + sizeof offer, bytes - sizeof offer);
+    inbound->exposed = offer.kind == TERN_OFFER_EXPOSED;
+    if (inbound->exposed) {
+        tern_exposure_t source;
+        memcpy(&source, body + sizeof offer, sizeof source);
+        inbound->direct = tern_direct_note(peer, &source);
+    } else {
+        store(inbound, body + sizeof offer, bytes - sizeof offer);
+    }
 
     const int64_t charge = offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0;
     if (op) {
@@ -169,7 +200,7 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
         tern_inbound_accept(inbound);
         return;
     }
-    settle(inbound);
+    tern_inbound_settle(inbound);
     tern_flow_return_if_room(peer, charge);
     if (offer.kind == TERN_OFFER_HELD)
         tern_flow_hold(fragment);
@@ -179,7 +210,7 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
 static bool on_piece(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes)
 {
     tern_inbound_t *inbound = tern_map_get(&peer->inbound, header.id);
-    /* The lead of a retracted offer may still be on its way. */
+    /* Pieces may still come for an offer that is retracted, or whose payload has been got. */
     if (!inbound)
         return true;
     uint64_t limit =
@@ -189,9 +220,22 @@ static bool on_piece(tern_peer_t *peer, tern_header_t header, const void *body, 
         return true;
     }
     peer->lane->pieces++;
+    peer->heard_ns = 0;
     store(inbound, body, bytes);
-    settle(inbound);
+    tern_inbound_settle(inbound);
     return inbound->listed || inbound->in_fragment;
+}
+
+static void on_placed(tern_peer_t *peer, tern_header_t header)
+{
+    tern_inbound_t *inbound = tern_map_get(&peer->inbound, header.id);
+    if (!inbound || inbound->in_fragment || !inbound->direct ||
+        header.word < inbound->arrived_bytes || header.word > inbound->total_bytes) {
+        tern_peer_reject(peer, "news of a put that nobody asked for");
+        return;
+    }
+    inbound->arrived_bytes = header.word;
+    tern_inbound_settle(inbound);
 }
 
 static void on_retract(tern_peer_t *peer, uint32_t transfer)
@@ -201,7 +245,7 @@ static void on_retract(tern_peer_t *peer, uint32_t transfer)
     if (inbound && inbound->in_fragment && inbound->unanswered &&
         tern_fragment_of(inbound)->queues) {
         tern_fragment_destroy(tern_fragment_of(inbound));
-        tern_peer_notify(peer, TERN_RETRACTED, transfer);
+        tern_peer_notify(peer, (tern_header_t){.id = transfer, .handler = TERN_RETRACTED}, NULL);
     }
 }
 
@@ -228,7 +272,13 @@ static TERN_NOINLINE bool dispatch(tern_peer_t *peer, tern_header_t header, cons
         /* An accept should leave before the lead is copied. */
         return tern_list_is_empty(&peer->notices);
     case TERN_ACCEPT:
-        tern_send_on_accept(peer, header.id);
+        tern_send_on_accept(peer, header, body, bytes);
+        return true;
+    case TERN_PLACED:
+        on_placed(peer, header);
+        return true;
+    case TERN_RELEASE:
+        tern_send_on_release(peer, header.id);
         return true;
     case TERN_RETRACT:
         on_retract(peer, header.id);
@@ -293,6 +343,7 @@ static void take_over(tern_op_t *op, tern_fragment_t *fragment)
     op->inbound = fragment->inbound;
     op->inbound.in_fragment = false;
     op->inbound.listed = false;
+    fragment->inbound.direct = NULL;
     tern_fragment_destroy(fragment);
     tern_inbound_accept(&op->inbound);
     tern_peer_flush(peer);
@@ -348,12 +399,8 @@ void tern_receives_fail(tern_lane_t *lane)
         tern_lane_finish(lane, tern_op_at(link), lane->failure);
 
     TERN_EACH_PEER (peer, lane) {
-        TERN_MAP_EACH (slot, &peer->inbound) {
-            tern_inbound_t *inbound = slot->value;
-            inbound->listed = false;
-            if (!inbound->in_fragment)
-                tern_lane_finish(lane, op_of(inbound), lane->failure);
-        }
+        TERN_MAP_EACH (slot, &peer->inbound)
+            abandon(slot->value, lane->failure);
         tern_map_clear(&peer->inbound);
     }
 }

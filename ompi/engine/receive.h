@@ -33,6 +33,9 @@ void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment);
 bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes);
 /* Tells the sender to send the rest. */
 void tern_inbound_accept(tern_inbound_t *inbound);
+/* Keeps an inbound in its peer's table exactly while more of the exchange is to come, and finishes
+ * a receive when none is. */
+void tern_inbound_settle(tern_inbound_t *inbound);
 void tern_receives_fail(tern_lane_t *lane);
 
 #endif

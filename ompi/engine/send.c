@@ -1,5 +1,6 @@
 #include "ompi/engine/send.h"
 
+#include "ompi/engine/direct.h"
 #include "opal/class/copy.h"
 
 enum {
@@ -67,18 +68,28 @@ static tern_offer_t plan_offer(const tern_op_t *op)
     return offer;
 }
 
-/* Puts a send whose envelope has left where it belongs: in the stream queue, finished, or neither
- * while it only waits for an answer. Its link is detached or already in the stream queue. */
-static void advance(tern_op_t *op)
+/* Its link is detached, or in one of its peer's queues. */
+static void finish(tern_op_t *op, tern_op_state_t outcome)
+{
+    tern_list_remove(&op->match.link);
+    tern_direct_destroy(op->send.direct);
+    tern_lane_finish(op->send.peer->lane, op, outcome);
+}
+
+void tern_send_advance(tern_op_t *op)
 {
     tern_peer_t *peer = op->send.peer;
-    if (op->send.sent_bytes < op->send.allowed_bytes) {
+    const bool putting = tern_direct_is_moving(op->send.direct);
+    if (op->send.sent_bytes < op->send.allowed_bytes && !putting) {
         tern_list_enrol(&peer->streams, &op->match.link);
-        return;
+        tern_peer_mark_busy(peer);
+    } else if (op->state == TERN_SENDING && !putting) {
+        if (op->send.direct)
+            tern_map_remove(&peer->offered, op->send.transfer);
+        finish(op, TERN_DONE);
+    } else {
+        tern_list_detach(&op->match.link);
     }
-    tern_list_detach(&op->match.link);
-    if (op->state == TERN_SENDING)
-        tern_lane_finish(peer->lane, op, TERN_DONE);
 }
 
 static void envelope_left(tern_op_t *op, tern_op_state_t state, size_t lead_bytes, int64_t charge)
@@ -87,10 +98,10 @@ static void envelope_left(tern_op_t *op, tern_op_state_t state, size_t lead_byte
     tern_list_detach(&op->match.link);
     op->state = state;
     op->send.allowed_bytes = lead_bytes;
-    advance(op);
+    tern_send_advance(op);
 }
 
-/* Writes an offer, and as much of its lead as fits, into reserved room. */
+/* Writes an offer into reserved room, with its exposure or as much of its lead as fits. */
 static void commit_offer(tern_op_t *op, tern_offer_t offer, char *room, size_t room_bytes)
 {
     tern_peer_t *peer = op->send.peer;
@@ -102,7 +113,10 @@ static void commit_offer(tern_op_t *op, tern_offer_t offer, char *room, size_t r
         tern_map_put(&peer->offered, offer.transfer, op);
 
     memcpy(room, &offer, sizeof offer);
-    pack(op, room + sizeof offer, room_bytes - sizeof offer);
+    if (op->send.exposed)
+        memcpy(room + sizeof offer, &op->send.direct->own, sizeof(tern_exposure_t));
+    else
+        pack(op, room + sizeof offer, room_bytes - sizeof offer);
     peer->endpoint->commit(peer->endpoint, envelope(op, TERN_OFFER), room_bytes);
     envelope_left(op, offer.kind == TERN_OFFER_EAGER ? TERN_SENDING : TERN_OFFERED,
                   offer.lead_bytes, offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0);
@@ -131,7 +145,7 @@ static bool send_whole(tern_op_t *op, tern_offer_t fallback)
 static bool send_envelope(tern_op_t *op)
 {
     tern_peer_t *peer = op->send.peer;
-    const tern_offer_t offer = plan_offer(op);
+    tern_offer_t offer = plan_offer(op);
     if (offer.kind == TERN_OFFER_EAGER && op->bytes <= whole_limit(peer))
         return send_whole(op, offer);
 
@@ -141,6 +155,13 @@ static bool send_envelope(tern_op_t *op)
         return false;
     }
     size_t granted = sizeof offer + (offer.lead_bytes <= MAX_ENCLOSED_BYTES ? offer.lead_bytes : 0);
+    if (offer.kind == TERN_OFFER_RENDEZVOUS && offer.lead_bytes < op->bytes && !op->send.direct)
+        op->send.direct = tern_direct_expose(op);
+    if (op->send.direct) {
+        op->send.exposed = true;
+        offer.kind = TERN_OFFER_EXPOSED;
+        granted = sizeof offer + sizeof(tern_exposure_t);
+    }
     char *room = peer->endpoint->reserve(peer->endpoint, &granted);
     if (room)
         commit_offer(op, offer, room, granted);
@@ -169,7 +190,7 @@ static bool send_piece(tern_op_t *op)
         endpoint->commit(endpoint, header, bytes);
     }
     op->send.peer->lane->pieces++;
-    advance(op);
+    tern_send_advance(op);
     return true;
 }
 
@@ -209,6 +230,8 @@ void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool sync
     op->state = TERN_QUEUED;
     op->send.peer = peer;
     op->send.sent_bytes = 0;
+    op->send.direct = NULL;
+    op->send.exposed = false;
     op->send.context_id = (uint32_t)context->id;
     op->send.synchronous = synchronous;
     tern_list_append(&peer->envelopes, &op->match.link);
@@ -216,47 +239,64 @@ void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool sync
     tern_peer_flush(peer);
 }
 
-static void abandon(tern_op_t *op, tern_op_state_t outcome)
-{
-    tern_list_remove(&op->match.link);
-    tern_lane_finish(op->send.peer->lane, op, outcome);
-}
-
 void tern_send_cancel(tern_op_t *op)
 {
     if (op->state == TERN_QUEUED) {
-        abandon(op, TERN_CANCELLED);
+        finish(op, TERN_CANCELLED);
     } else if (op->state == TERN_OFFERED) {
-        tern_peer_notify(op->send.peer, TERN_RETRACT, op->send.transfer);
+        tern_peer_notify(op->send.peer,
+                         (tern_header_t){.id = op->send.transfer, .handler = TERN_RETRACT}, NULL);
         tern_peer_flush(op->send.peer);
     }
 }
 
-static tern_op_t *take_offered(tern_peer_t *peer, uint32_t transfer)
+/* The send that an answer is for. NULL, with the lane failed, if none can have that answer. */
+static tern_op_t *answered(tern_peer_t *peer, uint32_t transfer, bool may_be_putting)
 {
-    tern_op_t *op = tern_map_remove(&peer->offered, transfer);
-    if (!op)
-        tern_peer_reject(peer, "an answer to no offer");
-    return op;
+    tern_op_t *op = tern_map_get(&peer->offered, transfer);
+    if (op && op->state == TERN_OFFERED &&
+        (may_be_putting || !tern_direct_is_moving(op->send.direct)))
+        return op;
+    tern_peer_reject(peer, "an answer to no offer");
+    return NULL;
 }
 
-void tern_send_on_accept(tern_peer_t *peer, uint32_t transfer)
+void tern_send_on_accept(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes)
 {
-    tern_op_t *op = take_offered(peer, transfer);
+    tern_op_t *op = answered(peer, header.id, true);
     if (!op)
         return;
-    op->state = TERN_SENDING;
-    op->send.allowed_bytes = op->bytes;
-    if (op->send.sent_bytes < op->bytes)
-        tern_peer_mark_busy(peer);
-    advance(op);
+    op->send.allowed_bytes =
+        op->send.exposed ? tern_clamp(header.word, op->send.allowed_bytes, op->bytes) : op->bytes;
+    if (bytes == sizeof(tern_exposure_t)) {
+        tern_exposure_t target;
+        memcpy(&target, body, sizeof target);
+        tern_direct_put(op, tern_min(header.word, op->bytes), &target);
+    }
+    if (!op->send.exposed)
+        op->state = TERN_SENDING;
+    if (!op->send.direct)
+        tern_map_remove(&peer->offered, header.id);
+    tern_send_advance(op);
+}
+
+static void end_offer(tern_peer_t *peer, uint32_t transfer, tern_op_state_t outcome)
+{
+    tern_op_t *op = answered(peer, transfer, false);
+    if (op) {
+        tern_map_remove(&peer->offered, transfer);
+        finish(op, outcome);
+    }
+}
+
+void tern_send_on_release(tern_peer_t *peer, uint32_t transfer)
+{
+    end_offer(peer, transfer, TERN_DONE);
 }
 
 void tern_send_on_retracted(tern_peer_t *peer, uint32_t transfer)
 {
-    tern_op_t *op = take_offered(peer, transfer);
-    if (op)
-        abandon(op, TERN_CANCELLED);
+    end_offer(peer, transfer, TERN_CANCELLED);
 }
 
 void tern_sends_fail(tern_peer_t *peer)
@@ -264,10 +304,10 @@ void tern_sends_fail(tern_peer_t *peer)
     const tern_op_state_t error = peer->lane->failure;
     peer->at_once_below = 0;
     TERN_MAP_EACH (slot, &peer->offered)
-        abandon(slot->value, error);
+        finish(slot->value, error);
     tern_map_clear(&peer->offered);
     TERN_LIST_EACH (link, &peer->envelopes)
-        abandon(tern_op_at(link), error);
+        finish(tern_op_at(link), error);
     TERN_LIST_EACH (link, &peer->streams)
-        abandon(tern_op_at(link), error);
+        finish(tern_op_at(link), error);
 }

@@ -40,7 +40,12 @@ void tern_sends_init(tern_peer_t *peer);
 bool tern_sends_flush(tern_peer_t *peer, int *sent);
 void tern_sends_fail(tern_peer_t *peer);
 
-void tern_send_on_accept(tern_peer_t *peer, uint32_t transfer);
+/* Puts a send whose envelope has left where it now belongs: in the stream queue, finished, or
+ * neither. */
+void tern_send_advance(tern_op_t *op);
+
+void tern_send_on_accept(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes);
+void tern_send_on_release(tern_peer_t *peer, uint32_t transfer);
 void tern_send_on_retracted(tern_peer_t *peer, uint32_t transfer);
 
 #endif

@@ -9,9 +9,11 @@
  * a sender gives to an offer. */
 typedef enum tern_handler {
     TERN_WHOLE,     /* key, context; the payload */
-    TERN_OFFER,     /* key, context; a tern_offer_t, then the first bytes of the lead, if any */
+    TERN_OFFER,     /* key, context; a tern_offer_t, then an exposure or the lead's first bytes */
     TERN_PIECE,     /* offset, transfer; payload */
-    TERN_ACCEPT,    /* -, transfer: send the rest */
+    TERN_ACCEPT,    /* how much to deliver, transfer; an exposure to put it into, or nothing */
+    TERN_PLACED,    /* offset, transfer: all before it has been put */
+    TERN_RELEASE,   /* -, transfer: the receiver has all of an exposed payload */
     TERN_RETRACT,   /* -, transfer: forget the offer unless it is matched */
     TERN_RETRACTED, /* -, transfer */
     TERN_CREDIT,    /* credit, - */
@@ -22,6 +24,7 @@ typedef enum tern_offer_kind {
     TERN_OFFER_EAGER,      /* the lead is the whole payload, and no answer is due */
     TERN_OFFER_RENDEZVOUS, /* accept it once it is matched */
     TERN_OFFER_HELD,       /* would be eager but for credit: accept it as soon as there is room */
+    TERN_OFFER_EXPOSED, /* a rendezvous whose payload the receiver may get, until it releases it */
 } tern_offer_kind_t;
 
 typedef struct tern_offer {
@@ -32,6 +35,14 @@ typedef struct tern_offer {
 } tern_offer_t;
 
 _Static_assert(sizeof(tern_offer_t) == 16, "the offer is part of the wire format");
+
+typedef struct tern_exposure {
+    tern_remote_t remote;
+    char transport[8]; /* whose key it is; not terminated when full */
+} tern_exposure_t;
+
+_Static_assert(sizeof(tern_offer_t) + sizeof(tern_exposure_t) <= TERN_MIN_MESSAGE_BYTES,
+               "an exposed offer is never cut");
 
 #define TERN_MAX_LEAD_BYTES (64 * TERN_MIB)
 

@@ -7,6 +7,7 @@
 #ifndef TERN_BTL_CONTRACT_H
 #define TERN_BTL_CONTRACT_H
 
+#include "opal/mca/btl/rma.h"
 #include "opal/runtime/params.h"
 
 #include <stdatomic.h>
@@ -118,7 +119,8 @@ struct tern_port {
 
     const char *transport; /* its name; set by the loader */
     tern_port_limits_t limits;
-    const void *address; /* what peers pass to `connect`; at most TERN_MAX_ADDRESS_BYTES */
+    const tern_rma_ops_t *rma; /* NULL without access to peers' memory */
+    const void *address;       /* what peers pass to `connect`; at most TERN_MAX_ADDRESS_BYTES */
     size_t address_bytes;
 };
 

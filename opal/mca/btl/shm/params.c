@@ -48,6 +48,16 @@ static const tern_param_t rows[TERN_SHM_PARAM_COUNT] = {
             .help = "Memory for a rank's outgoing chunks; it holds from 4 to 256 of them. 0 fits "
                     "it to the second-level cache.",
         },
+    [TERN_SHM_KERNEL_COPY] =
+        {
+            .name = "kernel_copy",
+            .type = TERN_PARAM_FLAG,
+            .level = TERN_FOR_USERS,
+            .fallback.flag = true,
+            .help = "Whether long messages may be copied straight between ranks with "
+                    "process_vm_readv and process_vm_writev. For that a rank lets the same user's "
+                    "other processes access its memory, even where Yama would not.",
+        },
 };
 
 const tern_param_table_t tern_shm_params = {"btl", "shm", rows, TERN_COUNT(rows)};

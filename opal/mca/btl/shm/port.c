@@ -34,6 +34,7 @@ shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator
         return NULL;
     }
     endpoint->port = port;
+    endpoint->locator = *locator;
     endpoint->base.port = &port->base;
     shm_sender_init(endpoint);
     const tern_name_t name = endpoint->segment.head->name;
@@ -138,6 +139,7 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
                 .lead_bytes = chunk_bytes,
                 .piece_bytes = 8 * TERN_KIB,
             },
+        .rma = settings[TERN_SHM_KERNEL_COPY].flag ? shm_kernel_copy_enable() : NULL,
         .address = &port->address,
         .address_bytes = sizeof port->address,
     };

@@ -35,6 +35,9 @@ typedef struct shm_endpoint {
     int until_ring;                    /* messages through the inbox before a ring is asked for */
     char *tended_next;                 /* `out.next` at the last tend */
     unsigned idle_tends;
+
+    shm_locator_t locator;
+    bool kernel_copy_denied;
 } shm_endpoint_t;
 
 /* A ring of this port's that a peer has borrowed. */
@@ -78,6 +81,9 @@ shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator
 void shm_sender_init(shm_endpoint_t *endpoint);
 /* Gives back a ring that has been idle. */
 void shm_sender_tend(shm_endpoint_t *endpoint);
+
+/* kernel_copy.c */
+const tern_rma_ops_t *shm_kernel_copy_enable(void);
 
 /* receive.c */
 int shm_progress(tern_port_t *base);
