@@ -29,7 +29,8 @@ AXES = {
     Kind.MATCHING: (f"Matching {QUEUE_DEPTH:,} messages out of order", "ns a match", 1),
 }
 MATCHING_LABELS = {"posted_any_source": "posted with\nMPI_ANY_SOURCE"}
-LARGEST_RATE_SIZE = 4 * KIB  # beyond it, the rate is only the bandwidth again
+# Beyond these sizes a curve only repeats the bandwidth, and hides the small messages.
+LARGEST_SIZES = {Kind.RATE: 4 * KIB, Kind.LATENCY: 64 * KIB}
 
 Axes = Any  # matplotlib carries no type information in every supported release
 
@@ -55,7 +56,17 @@ def draw_curves(axes: Axes, panel: list[Comparison], contenders: list[str]) -> N
     axes.set_xscale("log", base=2)
     ticks = sizes[:: 1 + len(sizes) // 7]
     axes.set_xticks(ticks, [format_size(size) for size in ticks])
-    axes.set_xlabel("message size")
+
+
+def draw_leads(axes: Axes, panel: list[Comparison]) -> None:
+    leads = {each.row.size: each.lead for each in panel if each.lead}
+    _, colour, marker = style(TERN)
+    ratios = [lead.ratio for lead in leads.values()]
+    axes.plot(list(leads), ratios, color=colour, marker=marker, markersize=3)
+    band = ([lead.spread[side] for lead in leads.values()] for side in (0, 1))
+    axes.fill_between(list(leads), *band, color=colour, alpha=0.15, linewidth=0)
+    axes.axhline(1, color="black", linewidth=0.8)
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}x"))
 
 
 def draw_bars(axes: Axes, panel: list[Comparison], contenders: list[str]) -> None:
@@ -82,26 +93,45 @@ def draw_figure(comparisons: list[Comparison], contenders: list[str]) -> Figure:
     for each in comparisons:
         panels[f"{each.row.link.value}, {each.placement.value}"].append(each)
 
-    figure = Figure(figsize=(2 + 4.2 * len(panels), 4.2), layout="constrained")
-    all_axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (title, panel) in zip(all_axes, panels.items(), strict=True):
-        (draw_bars if test.kind is Kind.MATCHING else draw_curves)(axes, panel, contenders)
-        axes.set_title(title, fontsize=10)
+    is_matching = test.kind is Kind.MATCHING
+    with_leads = not is_matching and any(each.lead for each in comparisons)
+    heights = [3.2, 1] if with_leads else [1]
+    figure = Figure(figsize=(2 + 4.2 * len(panels), 3.4 + 0.9 * len(heights)), layout="constrained")
+    grid = figure.subplots(
+        len(heights),
+        len(panels),
+        sharex="col",
+        sharey="row",
+        squeeze=False,
+        gridspec_kw={"height_ratios": heights},
+    )
+    for column, (title, panel) in zip(grid.T, panels.items(), strict=True):
+        (draw_bars if is_matching else draw_curves)(column[0], panel, contenders)
+        column[0].set_title(title, fontsize=10)
+        if with_leads:
+            draw_leads(column[1], panel)
+        if not is_matching:
+            column[-1].set_xlabel("message size")
+    for axes in grid.flat:
         axes.grid(axis="y", alpha=0.3)
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
+    if with_leads:
+        grid[1][0].set_ylabel("lead over\nbest peer")
 
-    first = all_axes[0]
+    first = grid[0][0]
     if test.kind.is_time:
         first.set_yscale("log")
-        first.yaxis.set_major_locator(LogLocator(numticks=12))
+        first.yaxis.set_major_locator(
+            LogLocator(subs=(1,) if is_matching else (1, 2, 5), numticks=12)
+        )
         first.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
         first.yaxis.set_minor_formatter(NullFormatter())
     else:
         first.set_ylim(bottom=0)
     title, unit, _ = AXES[test.kind]
-    first.set_ylabel(f"{unit} ({'lower' if test.kind.is_time else 'higher'} is better)")
-    all_axes[-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    first.set_ylabel(f"{unit}\n({'lower' if test.kind.is_time else 'higher'} is better)")
+    grid[0][-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     figure.suptitle(title if test.own_test else f"{title} ({test.name})", fontweight="bold")
     return figure
 
@@ -112,7 +142,7 @@ def draw_plots(results: Results, folder: Path) -> list[Path]:
     for each in compare(results):
         row = each.row
         name = "matching" if row.test.kind is Kind.MATCHING else row.test.name
-        if row.test.kind is not Kind.RATE or row.size <= LARGEST_RATE_SIZE:
+        if row.size <= LARGEST_SIZES.get(row.test.kind, row.size):
             figures[name if row.link is Link.NODE else f"network_{name}"].append(each)
 
     folder.mkdir(parents=True, exist_ok=True)

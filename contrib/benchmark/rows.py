@@ -100,22 +100,23 @@ class Row:
 
     def iterations(self, effort: float) -> int:
         """The same for all contenders: enough to keep a fast one busy for milliseconds."""
+        if self.test.kind is Kind.MATCHING:
+            return 1  # a linear search takes a tenth of a second over one queue
         is_latency = self.test.kind is Kind.LATENCY
         if self.link is Link.NODE:
             message_ns = (100 if is_latency else 20) + self.size / 40
         else:
             message_ns = (2000 if is_latency else 200) + self.size / 10
         count = max(1, round(effort * SAMPLE_NS / (message_ns * self.window)))
-        if self.test.kind is Kind.MATCHING:
-            return 1  # a linear search takes a tenth of a second over one queue
         if self.link is Link.LOSSY and is_latency:
-            return max(1, count // 4)  # each loss stalls TCP for a fifth of a second
+            count //= 4  # each loss stalls TCP for a fifth of a second
         return max(2, count) if is_latency else count
 
     def arguments(self, effort: float) -> list[str]:
         """The program's command line for one sample."""
         iterations = self.iterations(effort)
-        warmup = max(1, iterations // 4)
+        # One round trip is too few to bring a large, fresh buffer into the caches.
+        warmup = max(3 if self.test.kind is Kind.LATENCY else 1, iterations // 4)
         if self.test.own_test:
             numbers = (self.size, self.window, warmup, iterations)
             return [self.test.own_test, *map(str, numbers)]
