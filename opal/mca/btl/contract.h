@@ -114,6 +114,8 @@ struct tern_port {
      * without waiting for the peer. NULL, with the reason, when this transport cannot reach it. */
     tern_endpoint_t *(*connect)(tern_port_t *port, const tern_name_t *peer, const void *address,
                                 size_t address_bytes, tern_reason_t *why);
+    /* Optional. Logs the port's counters as NAME=VALUE words, whatever the verbosity. */
+    void (*report)(tern_port_t *port);
     /* Frees the port and its endpoints. Calls nothing of the host's but the log. */
     void (*close)(tern_port_t *port);
 
