@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from enum import Enum
-from statistics import fmean, harmonic_mean, median, quantiles
+from math import sqrt
+from statistics import fmean, median, quantiles, stdev
 
 from .placement import Placement, sort_samples
 from .results import TERN, Results, Sample, is_peer
@@ -24,27 +25,40 @@ class Summary:
     """One contender in one row."""
 
     typical: float
-    quartiles: tuple[float, float]
+    spread: tuple[float, float]
     p99: float | None
     count: int
 
 
+def median_and_quartiles(values: list[float]) -> list[float]:
+    """Lower quartile, median, upper quartile."""
+    return quantiles(values, method="inclusive") if len(values) > 1 else values * 3
+
+
+def mean_and_error(times: list[float]) -> list[float]:
+    """The mean, between a standard error less and one more."""
+    mean = fmean(times)
+    error = stdev(times) / sqrt(len(times)) if len(times) > 1 else 0
+    return [mean - error, mean, mean + error]
+
+
 def summarise(samples: list[Sample]) -> Summary:
-    """The median; but under loss the mean over all traffic, since rare stalls are the point."""
+    """Under loss, the mean over all traffic replaces the median: rare stalls are the point."""
     row = samples[0].row
     values = [sample.value for sample in samples]
-    tails = [sample.p99 for sample in samples if sample.p99 is not None]
-    if row.link is Link.LOSSY:
-        typical = fmean(values) if row.test.kind.is_time else harmonic_mean(values)
+    if row.link is not Link.LOSSY:
+        low, typical, high = median_and_quartiles(values)
+    elif row.test.kind.is_time:
+        low, typical, high = mean_and_error(values)
     else:
-        typical = median(values)
-    cuts = quantiles(values, method="inclusive") if len(values) > 1 else values
-    return Summary(typical, (cuts[0], cuts[-1]), median(tails) if tails else None, len(values))
+        high, typical, low = (1 / time for time in mean_and_error([1 / rate for rate in values]))
+    tails = [sample.p99 for sample in samples if sample.p99 is not None]
+    return Summary(typical, (low, high), median(tails) if tails else None, len(values))
 
 
 @dataclass(frozen=True)
 class Lead:
-    """How many times faster Tern is. The spread sets opposite quartiles against each other."""
+    """How many times faster Tern is. The spread pairs opposite ends of the two spreads."""
 
     ratio: float
     spread: tuple[float, float]
@@ -70,7 +84,7 @@ class Comparison:
         above, below = self.summaries[TERN], self.summaries[self.best_peer]
         if self.row.test.kind.is_time:
             above, below = below, above
-        spread = above.quartiles[0] / below.quartiles[1], above.quartiles[1] / below.quartiles[0]
+        spread = above.spread[0] / below.spread[1], above.spread[1] / below.spread[0]
         return Lead(above.typical / below.typical, spread)
 
     @property

@@ -40,7 +40,7 @@ def style(contender: str) -> tuple[str, str, str]:
 
 
 def draw_curves(axes: Axes, panel: list[Comparison], contenders: list[str]) -> None:
-    """Medians, in a band from one quartile to the other."""
+    """Each contender's figures, in a band that shows their spread."""
     factor = AXES[panel[0].row.test.kind][2]
     for name in contenders:
         points = {each.row.size: each.summaries[name] for each in panel if name in each.summaries}
@@ -50,7 +50,7 @@ def draw_curves(axes: Axes, panel: list[Comparison], contenders: list[str]) -> N
         axes.plot(
             list(points), values, label=label, color=colour, marker=marker, markersize=4, **emphasis
         )
-        band = ([own.quartiles[side] * factor for own in points.values()] for side in (0, 1))
+        band = ([own.spread[side] * factor for own in points.values()] for side in (0, 1))
         axes.fill_between(list(points), *band, color=colour, alpha=0.15, linewidth=0)
     sizes = [each.row.size for each in panel]
     axes.set_xscale("log", base=2)

@@ -130,7 +130,6 @@ def print_brief(results: Results) -> None:
     """One small table, for the quickstart: each row in the placement with the most samples."""
     by_samples = sorted(compare(results), key=lambda each: each.fewest_samples)
     best = {each.row: each for each in by_samples}
-    rows = dict.fromkeys(sample.row for sample in results.samples)
     lines = [
         {
             "": f"{each.row.test.name}, {format_size(each.row.size)} ({each.row.test.kind.value})",
@@ -138,6 +137,6 @@ def print_brief(results: Results) -> None:
             **lead_cells(each),
             "placement": each.placement.value,
         }
-        for each in (best[row] for row in rows if row in best)
+        for each in sorted(best.values(), key=lambda each: (each.row.test.name, each.row.size))
     ]
     print(format_table(lines) if lines else "The cores moved during every sample; try again.")

@@ -75,7 +75,10 @@ class Comparing(unittest.TestCase):
     def test_stalls_count_under_loss(self) -> None:
         taken = samples(Row(LATENCY.test, 8, Link.LOSSY), None, tern=[1, 1, 10])
         taken += samples(Row(BANDWIDTH.test, 8, Link.LOSSY), None, tern=[4, 4, 1])
-        self.assertEqual([row.summaries["tern"].typical for row in compared(taken)], [4, 2])
+        latency, bandwidth = (row.summaries["tern"] for row in compared(taken))
+        self.assertEqual((latency.typical, bandwidth.typical), (4, 2))
+        for got, expected in zip(latency.spread + bandwidth.spread, (1, 7, 4 / 3, 4), strict=True):
+            self.assertAlmostEqual(got, expected)
 
     def test_targets(self) -> None:
         for row, placement, lead in (
