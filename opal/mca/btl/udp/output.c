@@ -4,6 +4,73 @@
 
 #include <errno.h>
 #include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int fd_of(const tern_udp_output_t *output)
+{
+    return output->is_for_hotline ? output->hotline->fd : output->socket->fd;
+}
+
+/* Returns how many of the messages from `first` on were taken. */
+static unsigned send_from(tern_udp_output_t *output, unsigned first)
+{
+    const struct msghdr *header = &output->headers[first].msg_hdr;
+    long sent;
+    /* The plain call is 0.1 us quicker, which a lone message notices. */
+    if (first + 1 == output->count && !header->msg_controllen)
+        sent = syscall(SYS_sendto, fd_of(output), header->msg_iov->iov_base,
+                       header->msg_iov->iov_len, 0, header->msg_name, header->msg_namelen) >= 0;
+    else
+        sent =
+            syscall(SYS_sendmmsg, fd_of(output), &output->headers[first], output->count - first, 0);
+    if (sent < (long)(output->count - first))
+        *(output->is_for_hotline ? &output->hotline->must_close : &output->socket->has_errors) =
+            true;
+    return sent < 0 ? 0 : (unsigned)sent;
+}
+
+/* GSO can fail on any send, as when a route moves to a device without checksum offload. If the same
+ * datagrams then leave one by one, it was GSO that was refused, and not their size. */
+static void send_without_gso(tern_udp_output_t *output, unsigned index, int gso_error)
+{
+    const tern_udp_message_t *message = &output->messages[index];
+    struct msghdr header = output->headers[index].msg_hdr;
+    struct iovec datagram;
+    header.msg_iov = &datagram;
+    header.msg_controllen -= CMSG_SPACE(sizeof(uint16_t));
+    for (size_t at = 0; at < message->data.iov_len; at += message->segment_bytes) {
+        datagram = (struct iovec){(char *)message->data.iov_base + at,
+                                  tern_min(message->segment_bytes, message->data.iov_len - at)};
+        if (sendmsg(fd_of(output), &header, 0) < 0)
+            return;
+    }
+    if (output->uses_gso)
+        tern_log(output->log, TERN_LOG_SUMMARY, "udp goes on without GSO, which was refused: %s",
+                 strerror(gso_error));
+    output->uses_gso = false;
+}
+
+static void send_queued(tern_udp_output_t *output)
+{
+    for (unsigned next = 0; next < output->count;) {
+        unsigned sent = send_from(output, next);
+        /* The failure may have been news of an earlier datagram, which is reported only once. */
+        if (!sent && errno != EAGAIN && errno != ENOBUFS)
+            sent = send_from(output, next);
+        if (!sent && output->messages[next].segment_bytes &&
+            (errno == EIO || errno == EINVAL || errno == EMSGSIZE || errno == EOPNOTSUPP))
+            send_without_gso(output, next, errno);
+        next += sent ? sent : 1;
+    }
+    output->count = 0;
+}
+
+void tern_udp_output_flush(tern_udp_output_t *output)
+{
+    send_queued(output);
+    output->used_bytes = 0;
+}
 
 static void add_note(struct msghdr *header, int level, int type, const void *value, size_t bytes)
 {
@@ -33,11 +100,12 @@ static void add_message(tern_udp_output_t *output, const tern_udp_target_t *targ
     struct msghdr *header = &output->headers[output->count++].msg_hdr;
     message->data = (struct iovec){data, bytes};
     message->segment_bytes = bytes > datagram_bytes ? datagram_bytes : 0;
-    *header = (struct msghdr){.msg_name = &message->address,
-                              .msg_namelen = tern_udp_target_address(target, &message->address),
-                              .msg_iov = &message->data,
-                              .msg_iovlen = 1,
-                              .msg_control = message->notes};
+    *header =
+        (struct msghdr){.msg_iov = &message->data, .msg_iovlen = 1, .msg_control = message->notes};
+    if (!output->is_for_hotline) {
+        header->msg_name = &message->address;
+        header->msg_namelen = tern_udp_target_address(target, &message->address);
+    }
     if (target->interface)
         add_interface_note(header, target);
     if (message->segment_bytes)
@@ -49,6 +117,12 @@ void tern_udp_output_add(tern_udp_output_t *output, const tern_udp_target_t *tar
                          tern_udp_kind_t kind, size_t bytes, size_t datagram_bytes)
 {
     char *burst = tern_udp_output_space(output);
+    bool is_for_hotline =
+        kind == TERN_UDP_STREAM && tern_udp_hotline_carries(output->hotline, target);
+    if (is_for_hotline != output->is_for_hotline) {
+        send_queued(output);
+        output->is_for_hotline = is_for_hotline;
+    }
     for (size_t at = 0; at < bytes; at += datagram_bytes) {
         tern_udp_envelope_t envelope = {key, (uint16_t)tern_min(datagram_bytes, bytes - at), kind};
         memcpy(burst + at, &envelope, sizeof envelope);
@@ -73,57 +147,4 @@ void tern_udp_output_add_body(tern_udp_output_t *output, const tern_udp_target_t
     char *datagram = memset(tern_udp_output_space(output), 0, bytes);
     tern_copy(datagram + sizeof(tern_udp_envelope_t), body, body_bytes);
     tern_udp_output_add(output, target, key, kind, bytes, bytes);
-}
-
-/* Returns how many of the messages from `first` on were taken. */
-static unsigned send_from(tern_udp_output_t *output, unsigned first)
-{
-    int fd = output->socket->fd;
-    const struct msghdr *header = &output->headers[first].msg_hdr;
-    int sent;
-    /* The plain call is 0.1 us quicker, which a lone message notices. */
-    if (first + 1 == output->count && !header->msg_controllen)
-        sent = sendto(fd, header->msg_iov->iov_base, header->msg_iov->iov_len, 0, header->msg_name,
-                      header->msg_namelen) >= 0;
-    else
-        sent = sendmmsg(fd, &output->headers[first], output->count - first, 0);
-    output->socket->has_errors |= sent < (int)(output->count - first);
-    return sent < 0 ? 0 : (unsigned)sent;
-}
-
-/* GSO can fail on any send, as when a route moves to a device without checksum offload. If the same
- * datagrams then leave one by one, it was GSO that was refused, and not their size. */
-static void send_without_gso(tern_udp_output_t *output, unsigned index, int gso_error)
-{
-    const tern_udp_message_t *message = &output->messages[index];
-    struct msghdr header = output->headers[index].msg_hdr;
-    struct iovec datagram;
-    header.msg_iov = &datagram;
-    header.msg_controllen -= CMSG_SPACE(sizeof(uint16_t));
-    for (size_t at = 0; at < message->data.iov_len; at += message->segment_bytes) {
-        datagram = (struct iovec){(char *)message->data.iov_base + at,
-                                  tern_min(message->segment_bytes, message->data.iov_len - at)};
-        if (sendmsg(output->socket->fd, &header, 0) < 0)
-            return;
-    }
-    if (output->uses_gso)
-        tern_log(output->log, TERN_LOG_SUMMARY, "udp goes on without GSO, which was refused: %s",
-                 strerror(gso_error));
-    output->uses_gso = false;
-}
-
-void tern_udp_output_flush(tern_udp_output_t *output)
-{
-    for (unsigned next = 0; next < output->count;) {
-        unsigned sent = send_from(output, next);
-        /* The failure may have been news of an earlier datagram, which is reported only once. */
-        if (!sent && errno != EAGAIN && errno != ENOBUFS)
-            sent = send_from(output, next);
-        if (!sent && output->messages[next].segment_bytes &&
-            (errno == EIO || errno == EINVAL || errno == EMSGSIZE || errno == EOPNOTSUPP))
-            send_without_gso(output, next, errno);
-        next += sent ? sent : 1;
-    }
-    output->count = 0;
-    output->used_bytes = 0;
 }

@@ -3,7 +3,7 @@
 #ifndef TERN_UDP_OUTPUT_H
 #define TERN_UDP_OUTPUT_H
 
-#include "opal/mca/btl/udp/socket.h"
+#include "opal/mca/btl/udp/hotline.h"
 #include "opal/reliable/stats.h"
 
 enum {
@@ -22,9 +22,11 @@ typedef struct tern_udp_message {
 
 typedef struct tern_udp_output {
     tern_udp_socket_t *socket;
+    tern_udp_hotline_t *hotline;
     tern_traffic_t *traffic;
     const tern_log_t *log;
     bool uses_gso;
+    bool is_for_hotline; /* all that is queued */
     unsigned count;
     size_t used_bytes;
     struct mmsghdr headers[TERN_UDP_OUTPUT_MESSAGES];

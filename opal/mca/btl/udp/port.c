@@ -73,6 +73,7 @@ static void destroy(tern_udp_port_t *port)
     tern_faults_destroy(&port->faults);
     tern_channel_group_destroy(&port->group);
     tern_udp_interfaces_free(&port->interfaces);
+    tern_udp_hotline_close(&port->hotline);
     tern_udp_socket_close(&port->socket);
     free(port);
 }
@@ -173,6 +174,7 @@ static bool start(tern_udp_port_t *port, tern_reason_t *why)
     };
     tern_channel_group_init(&port->group, &channels);
     port->output.socket = &port->socket;
+    port->output.hotline = &port->hotline;
     port->output.traffic = &port->group.stats.sent;
     port->output.log = host->log;
     port->output.uses_gso = settings[TERN_UDP_OFFLOAD].flag;
@@ -204,6 +206,7 @@ tern_port_t *tern_btl_udp_open(const tern_port_host_t *host, const tern_value_t 
     port->faults_due_ns = TERN_NEVER;
     port->stats_since_ns = tern_now_ns();
     port->unbatched = 1;
+    port->hotline.fd = -1;
     tern_list_init(&port->ready);
     tern_list_init(&port->batching);
     tern_list_init(&port->timed);

@@ -15,14 +15,13 @@ typedef struct tern_udp_port {
     unsigned polls;         /* counts the other calls */
     bool is_receiving;      /* the host may be inside `deliver` */
     bool has_delivered;     /* in this poll */
-    bool is_busy;           /* the last poll found something */
     bool is_closing;
     bool has_faults;
     bool wanted_help;      /* since the last `tend` */
     int events;            /* of this poll */
     uint64_t now_ns;       /* as last read */
     uint64_t heard_ns;     /* when a datagram last came or a message was last sent */
-    uint64_t next_read_ns; /* of the socket, once the port is quiet */
+    uint64_t next_read_ns; /* of the main socket, while it is quiet */
     uint64_t due_ns;       /* when to look through `timed` */
     tern_link_t ready;     /* peers with something to do before `progress` returns */
     tern_link_t batching;
@@ -41,6 +40,7 @@ typedef struct tern_udp_port {
     tern_udp_interfaces_t interfaces;
     tern_udp_card_t card;
     tern_udp_socket_t socket;
+    tern_udp_hotline_t hotline;
     tern_udp_output_t output; /* last: its pages stay untouched until it is used */
 } tern_udp_port_t;
 
@@ -73,8 +73,9 @@ int tern_udp_progress(tern_port_t *base);
 uint64_t tern_udp_prepare_wait(tern_port_t *base, uint64_t now_ns);
 
 /* receive.c */
-/* Reads and handles a bounded number of datagrams. */
-void tern_udp_receive(tern_udp_port_t *port);
+/* Handles the datagrams that one read has put in a slot. */
+void tern_udp_take_slot(tern_udp_port_t *port, const tern_sockaddr_t *source, const char *data,
+                        size_t bytes);
 tern_packet_consumer_t tern_udp_take_datagram;
 
 #endif

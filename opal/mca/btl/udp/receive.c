@@ -1,10 +1,5 @@
-/* From the socket to the part of the port that each datagram is for. */
+/* From a slot that was read to the part of the port that each datagram is for. */
 #include "opal/mca/btl/udp/peer.h"
-
-enum {
-    /* Reads in one poll, as long as they bring no message. */
-    MOST_READS = 4
-};
 
 static bool discard(TERN_UNUSED void *owner, TERN_UNUSED tern_header_t header,
                     TERN_UNUSED const void *body, TERN_UNUSED size_t bytes)
@@ -82,8 +77,8 @@ void tern_udp_take_datagram(void *context, const void *source, const char *datag
         stats->malformed++;
 }
 
-static void split(tern_udp_port_t *port, const tern_sockaddr_t *source, const char *data,
-                  size_t bytes)
+void tern_udp_take_slot(tern_udp_port_t *port, const tern_sockaddr_t *source, const char *data,
+                        size_t bytes)
 {
     do {
         tern_udp_envelope_t envelope = {0};
@@ -100,27 +95,4 @@ static void split(tern_udp_port_t *port, const tern_sockaddr_t *source, const ch
         data += envelope.bytes;
         bytes -= envelope.bytes;
     } while (bytes);
-}
-
-void tern_udp_receive(tern_udp_port_t *port)
-{
-    tern_udp_socket_t *udp = &port->socket;
-    port->is_receiving = true;
-    port->has_delivered = false;
-    for (int reads = 0; reads < MOST_READS && !port->has_delivered; reads++) {
-        unsigned count = tern_udp_socket_read(udp, port->is_busy);
-        port->is_busy = count > 0;
-        if (!count)
-            break;
-        port->heard_ns = port->now_ns = tern_now_ns();
-        for (unsigned i = 0; i < count; i++)
-            split(port, &udp->sources[i], udp->slots[i].iov_base, udp->reads[i].msg_len);
-    }
-    if (TERN_UNLIKELY(port->has_faults))
-        port->faults_due_ns = tern_faults_release(&port->faults, port->now_ns);
-    port->is_receiving = false;
-
-    tern_udp_refusal_t refusal;
-    while (TERN_UNLIKELY(udp->has_errors) && tern_udp_socket_next_refusal(udp, &refusal))
-        tern_udp_take_refusal(port, &refusal);
 }

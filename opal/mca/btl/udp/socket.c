@@ -6,7 +6,6 @@
 #include <linux/errqueue.h>
 #include <netinet/udp.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static void set_option(int fd, int level, int name, int64_t value)
 {
@@ -14,9 +13,8 @@ static void set_option(int fd, int level, int name, int64_t value)
     setsockopt(fd, level, name, &narrow, sizeof narrow);
 }
 
-static size_t grow_buffer(int fd, int name, int64_t wanted_bytes)
+static size_t buffer_bytes(int fd, int name)
 {
-    set_option(fd, SOL_SOCKET, name, wanted_bytes);
     int bytes = 0;
     socklen_t length = sizeof bytes;
     getsockopt(fd, SOL_SOCKET, name, &bytes, &length);
@@ -26,36 +24,37 @@ static size_t grow_buffer(int fd, int name, int64_t wanted_bytes)
 
 /* An option that the kernel refuses costs a feature, never correctness. Datagrams are never
  * fragmented, and ICMP has no say in their size: the port measures that itself. */
-static void set_options(tern_udp_socket_t *udp, const tern_value_t *settings)
+static int create(bool is_v6, const tern_value_t *settings)
 {
+    int fd = socket(is_v6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return fd;
     int64_t traffic_class = settings[TERN_UDP_DSCP].integer << 2;
-    set_option(udp->fd, IPPROTO_IP, IP_TOS, traffic_class);
-    set_option(udp->fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
-    set_option(udp->fd, IPPROTO_IP, IP_RECVERR, true);
-    if (udp->has_ipv6) {
-        set_option(udp->fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
-        set_option(udp->fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
-        set_option(udp->fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
-        set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVERR, true);
+    set_option(fd, IPPROTO_IP, IP_TOS, traffic_class);
+    set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE);
+    if (is_v6) {
+        set_option(fd, IPPROTO_IPV6, IPV6_V6ONLY, false);
+        set_option(fd, IPPROTO_IPV6, IPV6_TCLASS, traffic_class);
+        set_option(fd, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_PROBE);
     }
-    set_option(udp->fd, IPPROTO_UDP, UDP_GRO, settings[TERN_UDP_OFFLOAD].flag);
-    int64_t wanted_bytes = settings[TERN_UDP_SOCKET_BUFFER].integer;
-    udp->buffer_bytes = tern_min(grow_buffer(udp->fd, SO_RCVBUF, wanted_bytes),
-                                 grow_buffer(udp->fd, SO_SNDBUF, wanted_bytes));
+    set_option(fd, IPPROTO_UDP, UDP_GRO, settings[TERN_UDP_OFFLOAD].flag);
+    set_option(fd, SOL_SOCKET, SO_RCVBUF, settings[TERN_UDP_SOCKET_BUFFER].integer);
+    set_option(fd, SOL_SOCKET, SO_SNDBUF, settings[TERN_UDP_SOCKET_BUFFER].integer);
+    return fd;
 }
 
-static bool bind_to(tern_udp_socket_t *udp, int64_t port)
+/* Takes the port in network order. Returns the one that was bound, or 0. */
+static uint16_t bind_to(int fd, bool is_v6, uint16_t port)
 {
     tern_udp_target_t anywhere = {
-        .ip = udp->has_ipv6 ? in6addr_any : tern_ip_from_v4((struct in_addr){INADDR_ANY}),
-        .port = htons((uint16_t)port),
+        .ip = is_v6 ? in6addr_any : tern_ip_from_v4((struct in_addr){INADDR_ANY}),
+        .port = port,
     };
     tern_sockaddr_t address;
     socklen_t length = tern_udp_target_address(&anywhere, &address);
-    if (bind(udp->fd, &address.any, length) || getsockname(udp->fd, &address.any, &length))
-        return false;
-    udp->port = tern_udp_target_of(&address).port;
-    return true;
+    if (bind(fd, &address.any, length) || getsockname(fd, &address.any, &length))
+        return 0;
+    return tern_udp_target_of(&address).port;
 }
 
 static bool bind_in_range(tern_udp_socket_t *udp, const tern_value_t *settings, tern_reason_t *why)
@@ -63,9 +62,11 @@ static bool bind_in_range(tern_udp_socket_t *udp, const tern_value_t *settings, 
     int64_t first = settings[TERN_UDP_PORT_MIN].integer;
     int64_t last = first ? first + settings[TERN_UDP_PORT_RANGE].integer - 1 : 0;
     last = last < UINT16_MAX ? last : UINT16_MAX;
-    for (int64_t port = first; port <= last; port++)
-        if (bind_to(udp, port))
+    for (int64_t port = first; port <= last; port++) {
+        udp->port = bind_to(udp->fd, udp->has_ipv6, htons((uint16_t)port));
+        if (udp->port)
             return true;
+    }
     tern_reason_add(why,
                     "cannot bind a UDP port from %d to %d (%s); each rank needs one for each of "
                     "its lanes, so change btl_udp_port_min or raise btl_udp_port_range",
@@ -75,11 +76,10 @@ static bool bind_in_range(tern_udp_socket_t *udp, const tern_value_t *settings, 
 
 bool tern_udp_socket_open(tern_udp_socket_t *udp, const tern_value_t *settings, tern_reason_t *why)
 {
-    const int type = SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
-    *udp = (tern_udp_socket_t){.fd = socket(AF_INET6, type, 0)};
+    *udp = (tern_udp_socket_t){.fd = create(true, settings)};
     udp->has_ipv6 = udp->fd >= 0;
     if (!udp->has_ipv6)
-        udp->fd = socket(AF_INET, type, 0);
+        udp->fd = create(false, settings);
     char *space = udp->fd < 0 ? NULL : malloc(TERN_UDP_READ_SLOTS * TERN_UDP_SLOT_BYTES);
     if (!space) {
         tern_reason_add(why, "cannot open a UDP socket: %s", strerror(errno));
@@ -90,8 +90,29 @@ bool tern_udp_socket_open(tern_udp_socket_t *udp, const tern_value_t *settings, 
         udp->reads[i].msg_hdr = (struct msghdr){
             .msg_name = &udp->sources[i], .msg_iov = &udp->slots[i], .msg_iovlen = 1};
     }
-    set_options(udp, settings);
+    set_option(udp->fd, IPPROTO_IP, IP_RECVERR, true);
+    set_option(udp->fd, IPPROTO_IPV6, IPV6_RECVERR, true);
+    udp->buffer_bytes =
+        tern_min(buffer_bytes(udp->fd, SO_RCVBUF), buffer_bytes(udp->fd, SO_SNDBUF));
     return bind_in_range(udp, settings, why);
+}
+
+int tern_udp_socket_open_twin(const tern_udp_socket_t *udp, bool is_v6,
+                              const tern_value_t *settings)
+{
+    int fd = create(is_v6, settings);
+    if (fd < 0)
+        return fd;
+    /* Sharing is allowed for this moment only, or any process could take the port over. */
+    set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, true);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    bool is_bound = bind_to(fd, is_v6, udp->port);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, false);
+    set_option(udp->fd, SOL_SOCKET, SO_REUSEADDR, false);
+    if (is_bound)
+        return fd;
+    close(fd);
+    return -1;
 }
 
 void tern_udp_socket_close(tern_udp_socket_t *udp)
@@ -101,29 +122,11 @@ void tern_udp_socket_close(tern_udp_socket_t *udp)
     free(udp->slots[0].iov_base);
 }
 
-static int read_one(tern_udp_socket_t *udp)
-{
-    socklen_t length = sizeof udp->sources[0];
-    ssize_t bytes = recvfrom(udp->fd, udp->slots[0].iov_base, TERN_UDP_SLOT_BYTES, 0,
-                             &udp->sources[0].any, &length);
-    udp->reads[0].msg_len = (unsigned)bytes;
-    return bytes < 0 ? -1 : 1;
-}
-
-static int read_many(tern_udp_socket_t *udp)
+long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd)
 {
     for (size_t i = 0; i < TERN_UDP_READ_SLOTS; i++)
         udp->reads[i].msg_hdr.msg_namelen = sizeof udp->sources[i];
-    return recvmmsg(udp->fd, udp->reads, TERN_UDP_READ_SLOTS, 0, NULL);
-}
-
-unsigned tern_udp_socket_read(tern_udp_socket_t *udp, bool expects_many)
-{
-    int count = expects_many ? read_many(udp) : read_one(udp);
-    if (count >= 0)
-        return (unsigned)count;
-    udp->has_errors |= errno != EAGAIN;
-    return 0;
+    return syscall(SYS_recvmmsg, fd, udp->reads, TERN_UDP_READ_SLOTS, 0, NULL);
 }
 
 static bool is_refusal(struct msghdr *message)

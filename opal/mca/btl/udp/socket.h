@@ -1,4 +1,4 @@
-/* A port's one socket, for both IP families: opening it, and reading from it. */
+/* A port's socket, for both IP families: opening it, and reading from it. */
 #ifndef TERN_UDP_SOCKET_H
 #define TERN_UDP_SOCKET_H
 
@@ -6,6 +6,8 @@
 #include "opal/mca/btl/udp/wire.h"
 
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     TERN_UDP_READ_SLOTS = 8,
@@ -16,6 +18,7 @@ typedef struct tern_udp_socket {
     int fd;
     uint16_t port; /* in network order */
     bool has_ipv6;
+    bool is_busy;    /* the last read found something */
     bool has_errors; /* a call has failed, so the error queue may hold something */
     size_t buffer_bytes;
     /* What the last read brought: in each slot, one or more datagrams from one source. */
@@ -33,8 +36,25 @@ typedef struct tern_udp_refusal {
 /* Close the socket whether this succeeds or not. */
 bool tern_udp_socket_open(tern_udp_socket_t *udp, const tern_value_t *settings, tern_reason_t *why);
 void tern_udp_socket_close(tern_udp_socket_t *udp);
-/* Returns the number of slots filled. Asking for one is quicker when there is no more. */
-unsigned tern_udp_socket_read(tern_udp_socket_t *udp, bool expects_many);
+/* Another socket with the same options and port number, or -1. */
+int tern_udp_socket_open_twin(const tern_udp_socket_t *udp, bool is_v6,
+                              const tern_value_t *settings);
+
+/* Both read from the socket or its twin, and return the number of slots filled, or -1 with errno.
+ * They avoid libc's wrappers, which are cancellation points: two locked instructions more. */
+long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd);
+
+/* Quicker when there is no second datagram. Inline, because each function that returns after a
+ * system call costs a mispredicted branch. */
+TERN_INLINE long tern_udp_socket_read_one(tern_udp_socket_t *udp, int fd)
+{
+    socklen_t length = sizeof udp->sources[0];
+    long bytes = syscall(SYS_recvfrom, fd, udp->slots[0].iov_base, udp->slots[0].iov_len, 0,
+                         &udp->sources[0], &length);
+    udp->reads[0].msg_len = (unsigned)bytes;
+    return bytes < 0 ? -1 : 1;
+}
+
 /* False once the error queue is empty. Other errors are skipped: they count as loss. */
 bool tern_udp_socket_next_refusal(tern_udp_socket_t *udp, tern_udp_refusal_t *refusal);
 
