@@ -147,5 +147,6 @@ def main() -> int:
         print(f"contrib/bench: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        print("contrib/bench: interrupted; --report reads what --save has kept", file=sys.stderr)
         return 128 + signal.SIGINT
     return 0
