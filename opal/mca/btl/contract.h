@@ -26,6 +26,7 @@ enum {
 typedef struct tern_port tern_port_t;
 typedef struct tern_endpoint tern_endpoint_t;
 struct hwloc_topology;
+struct tern_releases;
 
 /* What travels with every body. All three fields are the host's, and `handler` is below 256.
  * Passed by value, it takes two registers. */
@@ -53,6 +54,7 @@ typedef struct tern_port_host {
     tern_name_t name;
     const tern_log_t *log;
     struct hwloc_topology *topology; /* read-only; NULL when unknown */
+    bool named; /* the user chose the transports by name, so none need prove that it works */
 
     /* Announces a new endpoint, whichever side began the contact; the host sets its `owner`.
      * False means out of memory: the host has reported that, and the port drops the endpoint. */
@@ -67,6 +69,10 @@ typedef struct tern_port_host {
     void (*fail)(void *context, const char *cause);
     /* Says that the port has lowered its `patience_ns`. May cost a system call. */
     void (*alert)(void *context);
+    /* Optional, and only while the port opens. Returns the journal of memory that the process
+     * releases, or NULL if there can be none; without one, no registration may be cached. The first
+     * call hooks the C library, so a port asks only once it knows that it will run. */
+    const struct tern_releases *(*watch_releases)(void *context);
 } tern_port_host_t;
 
 /* The first member of a transport's own state for a peer. Valid until its port closes. The port may
@@ -111,7 +117,9 @@ struct tern_port {
     _Atomic uint64_t patience_ns;
 
     /* Returns the endpoint for the port that published `address`, admitting it if it is new,
-     * without waiting for the peer. NULL, with the reason, when this transport cannot reach it. */
+     * without waiting for the peer. NULL, with the reason, when this transport cannot reach it. To
+     * find that out, a transport that is not `named` may wait a bounded time, once for each host.
+     */
     tern_endpoint_t *(*connect)(tern_port_t *port, const tern_name_t *peer, const void *address,
                                 size_t address_bytes, tern_reason_t *why);
     /* Optional. Logs the port's counters as NAME=VALUE words, whatever the verbosity. */

@@ -2,6 +2,7 @@
 #include "ompi/mca/pml/tern/pml.h"
 
 #include "ompi/engine/summary.h"
+#include "ompi/mca/pml/tern/memory_hooks.h"
 #include "ompi/mca/pml/tern/request.h"
 #include "opal/mca/btl/bridge/shim.h"
 #include "opal/mca/btl/card.h"
@@ -126,7 +127,10 @@ static bool open_transport(const tern_param_table_t *transport, const tern_value
     tern_port_t *ports[TERN_MAX_LANES];
     const unsigned lane_count = tern_pml.lane_count;
     for (unsigned i = 0; i < lane_count; i++) {
-        ports[i] = tern_transport_open(transport, &tern_pml.lanes[i]->port_host, settings, why);
+        tern_port_host_t *host = &tern_pml.lanes[i]->port_host;
+        host->named = user_named_the_transports();
+        host->watch_releases = tern_memory_hooks_watch;
+        ports[i] = tern_transport_open(transport, host, settings, why);
         if (!ports[i]) {
             while (i--) {
                 ports[i]->close(ports[i]);
@@ -204,4 +208,5 @@ void tern_pml_close_lanes(void)
     for (; tern_pml.lane_count; tern_pml.lane_count--) {
         tern_lane_destroy(tern_pml.lanes[tern_pml.lane_count - 1]);
     }
+    tern_memory_hooks_stop();
 }
