@@ -14,6 +14,22 @@ PKG_CHECK_MODULES([$1], [$2], [], [TERN_MISSING([$2], [$3])])
 TERN_SYSTEM_HEADERS([$1_CFLAGS])
 ])
 
+# TERN_OPTIONAL_LIBRARY(PREFIX, MODULE, DEBIAN-PACKAGE, TRANSPORT)
+# As TERN_REQUIRE_LIBRARY, for a transport that is built when its library is present, or as
+# --with-TRANSPORT says. Sets the automake conditional HAVE_PREFIX.
+AC_DEFUN([TERN_OPTIONAL_LIBRARY], [
+AC_ARG_WITH([$4],
+  [AS_HELP_STRING([--with-$4], [build the $4 transport (default: if $2 is present)])])
+AS_CASE([$with_$4],
+  [no], [],
+  [yes | ""], [PKG_CHECK_MODULES([$1], [$2], [with_$4=yes],
+    [AS_IF([test "x$with_$4" = xyes], [TERN_MISSING([$2], [$3])])
+     AC_MSG_NOTICE([no $4 transport: it needs $2 (Debian package $3)])])],
+  [AC_MSG_ERROR([--with-$4 takes no value. To choose an installation, set PKG_CONFIG_PATH.])])
+TERN_SYSTEM_HEADERS([$1_CFLAGS])
+AM_CONDITIONAL([HAVE_$1], [test "x$with_$4" = xyes])
+])
+
 # TERN_SYSTEM_HEADERS(VARIABLE)
 # Turns each -I in VARIABLE into -isystem.
 AC_DEFUN([TERN_SYSTEM_HEADERS], [$1=`AS_ECHO([" $$1"]) | sed 's/ -I/ -isystem /g'`])
