@@ -6,6 +6,8 @@ source "$TERN_SOURCE/test/mpi/runner.sh"
 testers=(/usr/lib/*/scalapack/openmpi-tests)
 [[ -d ${testers[0]} ]] || skip "the testers are not installed (Debian package scalapack-mpi-test)"
 cp -L "${testers[0]}"/*.dat .
+# In the condition estimator the ranks can take different branches and hang, on any PML.
+sed -i '/Test Cond. Est./s/^T/F/' LU.dat LLT.dat
 
 for tester in xdlu xdllt xdqr xdinv xdls xdgblu xdhrd xdtrd xdbrd xdnep xzlu; do
     job -n 4 "${testers[0]}/$tester"

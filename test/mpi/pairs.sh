@@ -5,3 +5,4 @@ source "$TERN_SOURCE/test/mpi/runner.sh"
 
 cases 2 modes matching probe datatypes truncation
 cases 2 completion cancel freeing queues traffic
+cases 2 absence floods

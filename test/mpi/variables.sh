@@ -14,8 +14,11 @@ for setting in "${settings[@]}"; do
     printed_line "$setting"
 done
 
-succeeds env OMPI_MCA_mca_base_component_path="$TERN_BUILD/components/.libs:SYSTEM_DEFAULT" \
-    "$(dirname "$MPIRUN")/ompi_info" --parsable --level 9 --param pml tern --param btl shm
+describe() {
+    OMPI_MCA_mca_base_component_path=$TERN_BUILD/components/.libs:SYSTEM_DEFAULT \
+        "$(dirname "$MPIRUN")/ompi_info" --parsable --level 9 --param "$@"
+}
+output=$(describe pml tern && describe btl shm)
 printed ":pml_tern_unexpected_limit:value:128"
 for setting in "${settings[@]}"; do
     counted 1 ":${setting%=*}:help:."

@@ -40,8 +40,8 @@ static void check_without_mpi(const struct test *t)
         FAIL("%s was not created", path);
     }
     int count = 0;
-    for (int value; fread(&value, sizeof value, 1, file) == 1; count++) {
-        CHECK_EQUAL(value, count);
+    for (int found; fread(&found, sizeof found, 1, file) == 1; count++) {
+        CHECK_EQUAL(found, count);
     }
     CHECK_EQUAL(count, (long long)COUNT * t->ranks);
     fclose(file);

@@ -88,7 +88,7 @@ static void judge(struct plan *plan, struct selector selector, struct transfer *
  * So the rest are cancelled, unless they have matched by then. */
 static void receive_a_window(struct plan *plan)
 {
-    struct transfer receives[WINDOW];
+    struct transfer receives[WINDOW] = {0};
     struct selector selectors[WINDOW];
     int count = 1 + random_below(&plan->choice, WINDOW);
     for (int i = 0; i < count; i++) {

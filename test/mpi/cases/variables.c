@@ -22,22 +22,19 @@ static long long read_integer(int index, MPI_Datatype type)
 }
 
 /* Prints Tern's integer variables as NAME=VALUE, for variables.sh to compare with what it set. */
-static void have_help_and_values(const struct test *t)
+static void are_readable(const struct test *t)
 {
     int count;
     CHECK_EQUAL(MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0}), MPI_SUCCESS);
     MPI_T_cvar_get_num(&count);
     for (int index = 0; t->rank == 0 && index < count; index++) {
         char name[200];
-        char help[20];
         MPI_Datatype type;
         int error = MPI_T_cvar_get_info(index, name, &(int){sizeof name}, &(int){0}, &type, NULL,
-                                        help, &(int){sizeof help}, &(int){0}, &(int){0});
+                                        NULL, NULL, &(int){0}, &(int){0});
         bool is_ours = error == MPI_SUCCESS &&
                        (strstr(name, "pml_tern_") == name || strstr(name, "btl_shm_") == name);
         if (is_ours && type != MPI_CHAR && type != MPI_C_BOOL && type != MPI_DOUBLE) {
-            note("%s", name);
-            CHECK(help[0] != '\0');
             printf("%s=%lld\n", name, read_integer(index, type));
         }
     }
@@ -45,6 +42,6 @@ static void have_help_and_values(const struct test *t)
 }
 
 const struct test_case variables_cases[] = {
-    CASE(have_help_and_values, EVERY_RANK),
+    CASE(are_readable, EVERY_RANK),
     {0},
 };

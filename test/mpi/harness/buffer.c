@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     GUARD_SIZE = 128,
@@ -24,6 +25,11 @@ struct buffer buffer_create(size_t size, size_t stride)
     unsigned char *allocation = malloc(total);
     if (!allocation) {
         FAIL("the test cannot allocate %zu bytes", total);
+    }
+    if (total > (size_t)64 * MIB) {
+        /* Faulting in gigabytes of small pages would take most of the suite's time. */
+        size_t to_boundary = -(uintptr_t)allocation % MIB;
+        madvise(allocation + to_boundary, total - to_boundary, MADV_HUGEPAGE);
     }
     memset(allocation, BLANK, total);
     return (struct buffer){allocation + front, size, stride, allocation};
