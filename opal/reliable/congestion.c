@@ -3,11 +3,10 @@
 static const float INITIAL_WINDOW = 32;
 static const float KEPT_AFTER_LOSS = 0.7F;
 static const float KEPT_AFTER_FIRST_LOSS = 0.5F;
-/* With no queue in sight these two balance at a loss rate of 1 in 32: the window stays large below
+/* With no queue in sight these two balance at a loss rate of 1 in 64: the window stays large below
  * that rate and shrinks quickly above it. */
 static const float COST_OF_LOST_PACKET = 2;
-static const float GAIN_PER_PACKET = 1.0F / 16;
-static const float MOST_GAIN_PER_ROUND = 8;
+static const float GAIN_PER_PACKET = 1.0F / 32;
 
 static float clamp(float value, float low, float high)
 {
@@ -40,7 +39,7 @@ void tern_congestion_on_arrival(tern_congestion_t *congestion, unsigned packets,
         return;
     float per_round = window;
     if (congestion->has_lost)
-        per_round = is_queueing ? 1 : clamp(window * GAIN_PER_PACKET, 1, MOST_GAIN_PER_ROUND);
+        per_round = is_queueing ? 1 : 1 + window * GAIN_PER_PACKET;
     set_window(congestion, window + per_round * (float)packets / window);
 }
 

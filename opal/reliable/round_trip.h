@@ -2,31 +2,29 @@
 #ifndef TERN_RELIABLE_ROUND_TRIP_H
 #define TERN_RELIABLE_ROUND_TRIP_H
 
-#include "opal/runtime/clock.h"
-
 #include "opal/class/compiler.h"
+#include "opal/runtime/clock.h"
 
 typedef struct tern_round_trip {
     uint64_t smoothed_ns;
     uint64_t deviation_ns;
-    uint64_t least_ns; /* TERN_NEVER before the first sample */
+    bool is_measured;
 } tern_round_trip_t;
 
 static inline tern_round_trip_t tern_round_trip_unknown(void)
 {
-    return (tern_round_trip_t){.smoothed_ns = 500 * TERN_MICROSECOND, .least_ns = TERN_NEVER};
+    return (tern_round_trip_t){.smoothed_ns = 500 * TERN_MICROSECOND};
 }
 
 /* A rank that was computing or descheduled yields a sample that says nothing about the path. So the
  * estimate falls quickly, and no one sample raises it much. */
 static inline void tern_round_trip_sample(tern_round_trip_t *trip, uint64_t sample_ns)
 {
-    if (trip->least_ns == TERN_NEVER) {
-        *trip = (tern_round_trip_t){sample_ns, sample_ns / 2, sample_ns};
+    if (!trip->is_measured) {
+        *trip = (tern_round_trip_t){sample_ns, sample_ns / 2, true};
         return;
     }
     uint64_t smoothed = trip->smoothed_ns;
-    trip->least_ns = tern_min(trip->least_ns, sample_ns);
     if (sample_ns < smoothed / 4) {
         trip->smoothed_ns = smoothed / 2;
         trip->deviation_ns /= 2;
@@ -45,13 +43,11 @@ static inline uint64_t tern_round_trip_timeout(const tern_round_trip_t *trip)
     return trip->smoothed_ns + tern_max(2 * trip->deviation_ns, 25 * TERN_MICROSECOND);
 }
 
-/* Whether packets are waiting in a queue on the way. The fixed part covers the time that two busy
- * hosts take to get round to a packet. */
+/* Whether the trip is too long for a cluster's network without a queue in it. Comparing it with the
+ * shortest trip seen would favour a sender that joined when the queue was there already. */
 static inline bool tern_round_trip_shows_queue(const tern_round_trip_t *trip)
 {
-    return trip->least_ns != TERN_NEVER &&
-           trip->smoothed_ns >
-               trip->least_ns + tern_max(trip->least_ns / 4, 150 * TERN_MICROSECOND);
+    return trip->smoothed_ns > 200 * TERN_MICROSECOND;
 }
 
 #endif

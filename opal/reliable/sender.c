@@ -147,7 +147,7 @@ const tern_flight_t *tern_sender_next_burst(tern_channel_t *channel, uint64_t no
 {
     tern_sender_t *sender = &channel->sender;
     tern_flights_t *flights = &sender->flights;
-    if (TERN_UNLIKELY(now_ns >= loss_deadline(sender)))
+    while (TERN_UNLIKELY(now_ns >= loss_deadline(sender)))
         declare_losses(sender, now_ns);
     unsigned window = tern_congestion_window(&sender->congestion);
     if (flights->packets >= window)

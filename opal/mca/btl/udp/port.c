@@ -37,13 +37,13 @@ static tern_endpoint_t *connect_port(tern_port_t *base, const tern_name_t *name,
     return peer ? &peer->endpoint : NULL;
 }
 
-static void report_stats(tern_udp_port_t *port)
+static void report(tern_port_t *base)
 {
+    const tern_udp_port_t *port = tern_udp_port_of(base);
     char title[32];
     snprintf(title, sizeof title, "udp lane %u:", port->host->name.lane);
     if (port->peers.count || !port->host->name.lane)
         tern_stats_log(&port->group.stats, port->host->log, title);
-    port->group.stats = (tern_reliable_stats_t){0};
 }
 
 static void tend(tern_port_t *base, uint64_t now_ns)
@@ -60,7 +60,8 @@ static void tend(tern_port_t *base, uint64_t now_ns)
     }
     uint64_t interval_ns = tern_udp_seconds_ns(port, TERN_UDP_STATS_INTERVAL);
     if (interval_ns && now_ns >= port->stats_since_ns + interval_ns) {
-        report_stats(port);
+        report(base);
+        port->group.stats = (tern_reliable_stats_t){0};
         port->stats_since_ns = now_ns;
     }
 }
@@ -83,7 +84,7 @@ static void close_port(tern_port_t *base)
     tern_udp_port_t *port = tern_udp_port_of(base);
     tern_udp_linger(port);
     if (port->settings[TERN_UDP_STATS].flag || port->settings[TERN_UDP_STATS_INTERVAL].integer)
-        report_stats(port);
+        report(base);
     destroy(port);
 }
 
@@ -184,6 +185,7 @@ static bool start(tern_udp_port_t *port, tern_reason_t *why)
     port->base.prepare_wait = tern_udp_prepare_wait;
     port->base.wait_fd = port->socket.fd;
     port->base.connect = connect_port;
+    port->base.report = report;
     port->base.close = close_port;
     port->base.limits = limits_of(port);
     port->base.address = &port->card;
