@@ -11,6 +11,9 @@ export MPIEXEC_TIMEOUT=${TERN_TEST_TIMEOUT:-60} OMP_NUM_THREADS=1 OPENBLAS_NUM_T
 [[ $MPIEXEC_TIMEOUT =~ ^[1-9][0-9]*$ ]] ||
     fail "TERN_TEST_TIMEOUT must be a number of seconds, not '$MPIEXEC_TIMEOUT'"
 
+# Open MPI's own leaks would fail every job of a sanitized build.
+export ASAN_OPTIONS=${ASAN_OPTIONS:+$ASAN_OPTIONS:}detect_leaks=0
+
 # Defaults travel in the environment, where an option on the command line overrides them.
 export OMPI_MCA_btl=shm,self OMPI_MCA_pml_tern_verbose=1 OMPI_MCA_hwloc_base_binding_policy=none
 

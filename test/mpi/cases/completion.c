@@ -305,11 +305,40 @@ static void truncation_is_reported(const struct test *t)
     }
 }
 
+/* The failed request stands behind one whose message is sent only after the call has returned. */
+static void waitall_returns_at_the_first_failure(const struct test *t)
+{
+    MPI_Comm_set_errhandler(t->comm, MPI_ERRORS_RETURN);
+    struct message late = MESSAGE(t, 0, 100);
+    struct message too_long = MESSAGE(t, 1, 100);
+    if (t->sends) {
+        receiver_first(t);
+        send_message(too_long);
+        receiver_first(t);
+        send_message(late);
+        return;
+    }
+    struct transfer pending = irecv(late);
+    struct transfer failing =
+        begin_receive(too_long, (struct selector){t->peer, 1, 9}, NONBLOCKING);
+    receiver_first(t);
+    MPI_Request requests[] = {pending.request, failing.request};
+    MPI_Status statuses[LENGTH(requests)];
+    CHECK_EQUAL(error_class(MPI_Waitall(LENGTH(requests), requests, statuses)), MPI_ERR_IN_STATUS);
+    CHECK_EQUAL(statuses[0].MPI_ERROR, MPI_ERR_PENDING);
+    CHECK_EQUAL(error_class(statuses[1].MPI_ERROR), MPI_ERR_TRUNCATE);
+    CHECK(requests[0] == pending.request && requests[1] == MPI_REQUEST_NULL);
+    receiver_first(t);
+    finish_receive(&pending);
+    buffer_destroy(&failing.buffer);
+}
+
 const struct test_case completion_cases[] = {
     CASE(mixed_requests, PAIR_AND_SELF),
     CASE(nonblocking_collective_among_requests, EVERY_RANK),
     CASE(tests_leave_pending_requests_alone, EVERY_RANK),
     CASE(single_completions_keep_the_error_field, PAIR_AND_SELF),
     CASE(truncation_is_reported, PAIR_AND_SELF),
+    CASE(waitall_returns_at_the_first_failure, PAIR),
     {0},
 };

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 enum {
     ERROR_WAS_RETURNED = 42,
@@ -31,16 +32,41 @@ static void end_with(int error)
     MPI_Abort(MPI_COMM_WORLD, ERROR_WAS_RETURNED);
 }
 
+/* Requests from before the failure, and calls after it, must return too, with whatever result. */
+static void receive_until_failure(const struct test *t)
+{
+    enum {
+        BYSTANDERS = 200
+    };
+    MPI_Request requests[BYSTANDERS];
+    for (int i = 0; i < BYSTANDERS; i++) {
+        int tag = LAST_TAG + 1 + i / 4;
+        if (i % 2) {
+            MPI_Issend(NULL, 0, MPI_BYTE, t->peer, tag, t->comm, &requests[i]);
+        } else {
+            MPI_Irecv(NULL, 0, MPI_BYTE, t->peer, tag, t->comm, &requests[i]);
+        }
+    }
+    forbid_growth(t);
+    receiver_first(t);
+    int error = MPI_Recv(NULL, 0, MPI_BYTE, t->peer, LAST_TAG, t->comm, MPI_STATUS_IGNORE);
+    if (error != MPI_SUCCESS) {
+        for (int i = 0; i < BYSTANDERS; i++) {
+            MPI_Wait(&requests[i], MPI_STATUS_IGNORE);
+        }
+        MPI_Probe(t->peer, LAST_TAG, t->comm, MPI_STATUS_IGNORE);
+        MPI_Ssend(NULL, 0, MPI_BYTE, t->peer, LAST_TAG, t->comm);
+    }
+    end_with(error);
+}
+
 static void flood_with(const struct test *t, int size)
 {
     static const char payload[KIB];
     if (t->receives) {
-        forbid_growth(t);
+        receive_until_failure(t);
     }
     receiver_first(t);
-    if (t->receives) {
-        end_with(MPI_Recv(NULL, 0, MPI_BYTE, t->peer, LAST_TAG, t->comm, MPI_STATUS_IGNORE));
-    }
     MPI_Comm_set_errhandler(t->comm, MPI_ERRORS_RETURN);
     for (int i = 0; i < PLENTY; i++) {
         MPI_Request request;
@@ -50,6 +76,7 @@ static void flood_with(const struct test *t, int size)
         }
     }
     MPI_Ssend(NULL, 0, MPI_BYTE, t->peer, LAST_TAG, t->comm);
+    pause(); /* until the receiver aborts the job */
 }
 
 static void tiny_unexpected_messages(const struct test *t)

@@ -10,7 +10,8 @@
 #define SUBJECTS(X) \
     X(modes) X(matching) X(probe) X(cancel) X(freeing) X(datatypes) X(truncation) \
     X(completion) X(queues) X(floods) X(absence) X(communicators) X(spawn) X(traffic) \
-    X(collectives) X(io) X(threads) X(crowd) X(huge) X(exhaustion) X(variables) X(endless)
+    X(collectives) X(io) X(windows) X(threads) X(crowd) X(huge) X(confinement) X(exhaustion) \
+    X(variables) X(endless)
 /* clang-format on */
 
 #define DECLARE(subject) extern const struct test_case subject##_cases[];
