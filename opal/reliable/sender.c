@@ -85,7 +85,7 @@ void tern_sender_take_ack(tern_channel_t *channel, uint64_t now_ns,
     tern_arrival_t arrival = tern_flights_begin_arrival(flights, header->echo, now_ns);
     uint64_t reported = header->ack;
     tern_flights_remove(flights, &arrival, 0, reported);
-    for (size_t i = 0; i < range_count; i++) {
+    for (size_t i = 0; receipt && i < range_count; i++) {
         reported = header->ack + receipt->ranges[i].end;
         tern_flights_remove(flights, &arrival, header->ack + receipt->ranges[i].start, reported);
     }

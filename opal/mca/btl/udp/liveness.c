@@ -1,6 +1,8 @@
 /* What to make of a peer that does not answer. */
 #include "opal/mca/btl/udp/peer.h"
 
+#include "opal/runtime/deaths.h"
+
 #include <stdio.h>
 
 /* Far longer than a peer that is computing takes to answer. */
@@ -92,4 +94,17 @@ void tern_udp_take_refusal(tern_udp_port_t *port, const tern_udp_refusal_t *refu
     for (size_t i = 0; i < peer->path_count; i++)
         peer->paths[i].is_refused |= tern_ip_equal(&peer->paths[i].target.ip, &refusal->target.ip);
     tern_list_enrol(&port->ready, &peer->ready);
+}
+
+void tern_udp_check_deaths(tern_udp_port_t *port)
+{
+    if (!tern_deaths_happened())
+        return;
+    TERN_MAP_EACH (slot, &port->peers) {
+        tern_udp_peer_t *peer = slot->value;
+        bool is_in_this_job = peer->name.process >> 32 == port->host->name.process >> 32;
+        if (peer->state != TERN_UDP_GONE && is_in_this_job &&
+            tern_deaths_include(tern_name_rank(&peer->name)))
+            tern_udp_peer_fail(peer, "has died, says the launcher. Its own output may say why");
+    }
 }

@@ -115,6 +115,7 @@ bool tern_udp_take_welcome(tern_udp_peer_t *peer, const char *body, size_t bytes
 void tern_udp_check_call(tern_udp_peer_t *peer);
 /* Answers silence from an open peer: another path, a warning, and perhaps failure. */
 void tern_udp_check_silence(tern_udp_peer_t *peer);
+void tern_udp_check_deaths(tern_udp_port_t *port);
 void tern_udp_take_refusal(tern_udp_port_t *port, const tern_udp_refusal_t *refusal);
 
 /* sizing.c */

@@ -1,6 +1,8 @@
 /* Opening, tending and closing a port. */
 #include "opal/mca/btl/udp/peer.h"
 
+#include "opal/runtime/deaths.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -53,6 +55,7 @@ static void tend(tern_port_t *base, uint64_t now_ns)
     if (!port->wanted_help)
         atomic_store_explicit(&base->patience_ns, 0, memory_order_relaxed);
     port->wanted_help = false;
+    tern_udp_check_deaths(port);
 
     if (port->heard_ns > port->trimmed_ns && now_ns >= port->heard_ns + IDLE_BEFORE_TRIM_NS) {
         tern_channel_group_trim(&port->group);
@@ -174,6 +177,7 @@ static bool start(tern_udp_port_t *port, tern_reason_t *why)
         .depth = (unsigned)settings[TERN_UDP_DEPTH].integer,
     };
     tern_channel_group_init(&port->group, &channels);
+    tern_deaths_watch();
     port->output.socket = &port->socket;
     port->output.hotline = &port->hotline;
     port->output.traffic = &port->group.stats.sent;
@@ -215,6 +219,10 @@ tern_port_t *tern_btl_udp_open(const tern_port_host_t *host, const tern_value_t 
     start_faults(port);
     if (start(port, why))
         return &port->base;
+    /* With a socket in hand the fault is in a setting, which the host would pass over in silence.
+     */
+    if (port->socket.fd >= 0 && !host->named)
+        tern_log(host->log, TERN_LOG_ALWAYS, "udp is not used: %s", why->text);
     destroy(port);
     return NULL;
 }
