@@ -116,7 +116,7 @@ void rank_kill(rank_t *rank)
 tern_udp_peer_t *rank_peer(rank_t *rank, size_t other)
 {
     const rank_t *peer = &ranks[other];
-    if (!rank->endpoints[other] &&
+    if (!rank->endpoints[other] && peer->base &&
         !rank->base->connect(rank->base, &peer->host.name, peer->base->address,
                              peer->base->address_bytes, &rank->failure))
         fail_msg("%s", rank->failure.text);

@@ -5,8 +5,10 @@
  *                   "stop" exists
  *   brief           each rank's last act is a send
  *   unattended      transfers finish while one side waits outside MPI
+ *   bereaved        rank 0 is told through PMIx that rank 1 has died, and waits for it
  *   incast SECONDS  the others flood rank 0, which prints how evenly they got through */
 #include <mpi.h>
+#include <pmix.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -127,6 +129,22 @@ static void unattended(void)
     }
 }
 
+/* Stands in for the launcher, since Open MPI 4.1's mpirun ends the job and sends no event. */
+static void bereaved(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) {
+        pmix_proc_t dead = {.rank = 1};
+        pmix_info_t info[2] = {0};
+        const char *job = getenv("PMIX_NAMESPACE");
+        snprintf(dead.nspace, sizeof dead.nspace, "%s", job ? job : "");
+        PMIx_Info_load(&info[0], PMIX_EVENT_AFFECTED_PROC, &dead, PMIX_PROC);
+        PMIx_Info_load(&info[1], PMIX_EVENT_NON_DEFAULT, &(bool){true}, PMIX_BOOL);
+        PMIx_Notify_event(PMIX_ERR_PROC_ABORTED, &dead, PMIX_RANGE_PROC_LOCAL, info, 2, NULL, NULL);
+        receive_from(1, 0, 1);
+    }
+}
+
 /* Sends until rank 0 enters the barrier, and ends with an empty message. */
 static void flood(void)
 {
@@ -198,9 +216,11 @@ int main(int argc, char **argv)
         brief();
     else if (!strcmp(name, "unattended"))
         unattended();
+    else if (!strcmp(name, "bereaved"))
+        bereaved();
     else if (!strcmp(name, "incast") && argc > 2)
         incast(strtod(argv[2], NULL));
     else
-        require(false, "usage: scenario exchange | brief | unattended | incast SECONDS");
+        require(false, "usage: scenario exchange | brief | unattended | bereaved | incast SECONDS");
     return MPI_Finalize();
 }
