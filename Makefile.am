@@ -33,6 +33,7 @@ AM_TESTS_ENVIRONMENT = \
 include opal/Makefile.include
 include opal/reliable/Makefile.include
 include opal/mca/btl/udp/Makefile.include
+include opal/mca/btl/fabric/Makefile.include
 include opal/tools/Makefile.include
 include ompi/Makefile.include
 include ompi/tools/Makefile.include
@@ -42,6 +43,7 @@ include test/unit/Makefile.include
 include test/mpi/Makefile.include
 include test/udp/Makefile.include
 include test/conformance/Makefile.include
+include test/fabric/Makefile.include
 include test/install/Makefile.include
 
 # Each component is relinked against the installed libtern, which must be there first. The target

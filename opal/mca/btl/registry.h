@@ -12,7 +12,11 @@ extern const tern_param_table_t *const tern_transports[];
 /* NULL if there is no such transport. */
 const tern_param_table_t *tern_transport_named(const char *name);
 
-/* Loads tern_btl_NAME.so from beside this library, and opens a port. NULL with the reason. */
+/* Loads tern_btl_NAME.so from beside this library. NULL with the reason. */
+tern_port_open_t *tern_transport_load(const char *name, tern_reason_t *why);
+bool tern_transport_is_loaded(const char *name);
+
+/* Loads a transport and opens a port. NULL with the reason. */
 tern_port_t *tern_transport_open(const tern_param_table_t *transport, const tern_port_host_t *host,
                                  const tern_value_t *settings, tern_reason_t *why);
 

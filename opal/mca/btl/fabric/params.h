@@ -1,0 +1,27 @@
+/* The btl_fabric_* parameters. */
+#ifndef TERN_FABRIC_PARAMS_H
+#define TERN_FABRIC_PARAMS_H
+
+#include "opal/runtime/params.h"
+
+enum {
+    TERN_FABRIC_PROVIDER_INCLUDE,
+    TERN_FABRIC_PROVIDER_EXCLUDE,
+    TERN_FABRIC_DOMAIN,
+    TERN_FABRIC_CONNECT_TIMEOUT,
+    TERN_FABRIC_STATS,
+    TERN_FABRIC_PACKET_SIZE,
+    TERN_FABRIC_EAGER_LIMIT,
+    TERN_FABRIC_DEPTH,
+    TERN_FABRIC_RECEIVE_SIZE,
+    TERN_FABRIC_MULTI_RECEIVE,
+    TERN_FABRIC_RMA,
+    TERN_FABRIC_RMA_MIN,
+    TERN_FABRIC_RMA_MAX,
+    TERN_FABRIC_CACHE_SIZE,
+    TERN_FABRIC_PARAM_COUNT,
+};
+
+extern const tern_param_table_t tern_fabric_params;
+
+#endif
