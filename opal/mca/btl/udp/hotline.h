@@ -18,7 +18,9 @@ typedef struct tern_udp_hotline {
     int heat;
     const tern_udp_target_t *target; /* the candidate, while closed */
     bool must_close;
-    bool is_busy; /* the last read found something */
+    bool is_busy;    /* the last read found something */
+    bool has_peeked; /* the first datagram in the socket has been handled */
+    tern_sockaddr_t address;
 } tern_udp_hotline_t;
 
 /* Counts a send, and returns whether it goes by the hotline. `target` lasts as long as the port. */

@@ -4,30 +4,32 @@
 
 #include <errno.h>
 #include <netinet/udp.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static int fd_of(const tern_udp_output_t *output)
 {
     return output->is_for_hotline ? output->hotline->fd : output->socket->fd;
 }
 
-/* Returns how many of the messages from `first` on were taken. */
-static unsigned send_from(tern_udp_output_t *output, unsigned first)
+/* Returns how many of the messages from `first` on were taken, or the negated error number. */
+TERN_INLINE long send_from(tern_udp_output_t *output, unsigned first)
 {
     const struct msghdr *header = &output->headers[first].msg_hdr;
+    unsigned count = output->count - first;
     long sent;
     /* The plain call is 0.1 us quicker, which a lone message notices. */
-    if (first + 1 == output->count && !header->msg_controllen)
-        sent = syscall(SYS_sendto, fd_of(output), header->msg_iov->iov_base,
-                       header->msg_iov->iov_len, 0, header->msg_name, header->msg_namelen) >= 0;
-    else
-        sent =
-            syscall(SYS_sendmmsg, fd_of(output), &output->headers[first], output->count - first, 0);
-    if (sent < (long)(output->count - first))
+    if (count == 1 && !header->msg_controllen) {
+        sent = tern_udp_system_call(SYS_sendto, fd_of(output), header->msg_iov->iov_base,
+                                    header->msg_iov->iov_len, 0, header->msg_name,
+                                    header->msg_namelen);
+        sent = sent < 0 ? sent : 1;
+    } else {
+        sent = sendmmsg(fd_of(output), &output->headers[first], count, 0);
+        sent = sent < 0 ? -errno : sent;
+    }
+    if (sent < count)
         *(output->is_for_hotline ? &output->hotline->must_close : &output->socket->has_errors) =
             true;
-    return sent < 0 ? 0 : (unsigned)sent;
+    return sent;
 }
 
 /* GSO can fail on any send, as when a route moves to a device without checksum offload. If the same
@@ -51,17 +53,23 @@ static void send_without_gso(tern_udp_output_t *output, unsigned index, int gso_
     output->uses_gso = false;
 }
 
-static void send_queued(tern_udp_output_t *output)
+/* Returns how many messages to move on by. */
+static TERN_NOINLINE unsigned recover(tern_udp_output_t *output, unsigned index, long result)
+{
+    /* The failure may have been news of an earlier datagram, which is reported only once. */
+    if (result != -EAGAIN && result != -ENOBUFS)
+        result = send_from(output, index);
+    if (output->messages[index].segment_bytes &&
+        (result == -EIO || result == -EINVAL || result == -EMSGSIZE || result == -EOPNOTSUPP))
+        send_without_gso(output, index, (int)-result);
+    return result > 0 ? (unsigned)result : 1;
+}
+
+TERN_INLINE void send_queued(tern_udp_output_t *output)
 {
     for (unsigned next = 0; next < output->count;) {
-        unsigned sent = send_from(output, next);
-        /* The failure may have been news of an earlier datagram, which is reported only once. */
-        if (!sent && errno != EAGAIN && errno != ENOBUFS)
-            sent = send_from(output, next);
-        if (!sent && output->messages[next].segment_bytes &&
-            (errno == EIO || errno == EINVAL || errno == EMSGSIZE || errno == EOPNOTSUPP))
-            send_without_gso(output, next, errno);
-        next += sent ? sent : 1;
+        long sent = send_from(output, next);
+        next += TERN_LIKELY(sent > 0) ? (unsigned)sent : recover(output, next, sent);
     }
     output->count = 0;
 }

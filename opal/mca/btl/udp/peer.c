@@ -92,14 +92,15 @@ void tern_udp_peer_set_datagram_bytes(tern_udp_peer_t *peer, size_t bytes)
     peer->burst_packets = (uint16_t)tern_udp_burst_packets(bytes);
 }
 
-static void emit(tern_udp_port_t *port, tern_udp_peer_t *peer)
+bool tern_udp_peer_emit(tern_udp_peer_t *peer)
 {
-    tern_udp_output_t *output = &port->output;
-    size_t bytes;
-    while ((bytes = tern_channel_emit(&peer->channel, port->now_ns, tern_udp_output_space(output),
-                                      peer->burst_packets)))
-        tern_udp_output_add(output, &peer->paths[peer->path].target, tern_udp_seal_for(peer),
+    tern_udp_port_t *port = tern_udp_port_for(peer);
+    size_t bytes = tern_channel_emit(&peer->channel, port->now_ns,
+                                     tern_udp_output_space(&port->output), peer->burst_packets);
+    if (bytes)
+        tern_udp_output_add(&port->output, &peer->paths[peer->path].target, tern_udp_seal_for(peer),
                             TERN_UDP_STREAM, bytes, tern_channel_packet_bytes(&peer->channel));
+    return bytes != 0;
 }
 
 void tern_udp_peer_serve(tern_udp_peer_t *peer)
@@ -108,7 +109,8 @@ void tern_udp_peer_serve(tern_udp_peer_t *peer)
     if (TERN_UNLIKELY(port->now_ns >= peer->search.retry.due_ns))
         tern_udp_search_serve(peer);
     if (TERN_LIKELY(peer->state == TERN_UDP_OPEN)) {
-        emit(port, peer);
+        while (tern_udp_peer_emit(peer))
+            continue;
         tern_udp_sizing_serve(peer);
         if (TERN_UNLIKELY(peer->channel.sender.silent_ns))
             tern_udp_check_silence(peer);

@@ -87,6 +87,8 @@ tern_udp_peer_t *tern_udp_peer_meet(tern_udp_port_t *port, const tern_name_t *na
                                     const tern_udp_card_t *card, tern_reason_t *why);
 /* Checks and copies a card that came from elsewhere; more bytes may follow it. */
 bool tern_udp_card_read(const void *data, size_t bytes, tern_udp_card_t *card);
+/* Queues an open peer's next burst on the port's output. False if none is due. */
+bool tern_udp_peer_emit(tern_udp_peer_t *peer);
 /* Queues on the port's output whatever is due by the port's `now_ns`. */
 void tern_udp_peer_serve(tern_udp_peer_t *peer);
 /* Makes sure that the peer is served by its next deadline. */

@@ -1,8 +1,6 @@
 /* Polling, at a cost that follows how much the port is in use. */
 #include "opal/mca/btl/udp/peer.h"
 
-#include <errno.h>
-
 enum {
     /* With no peer, one call in this many looks for a first contact. */
     CALLS_PER_LOOK = 4096,
@@ -12,48 +10,74 @@ enum {
     MOST_READS = 4,
 };
 
-/* The main socket is read only so often while the hotline is open, and after a time without any
- * traffic: ranks that share a node and poll each other would pay for a system call every time. */
-static const uint64_t QUIET_READ_INTERVAL_NS = 3 * TERN_MICROSECOND;
+/* After a time without traffic the sockets are read only so often: ranks that share a node and poll
+ * each other would pay for a system call every time. */
 static const uint64_t QUIET_AFTER_NS = TERN_MILLISECOND;
+static const uint64_t QUIET_READ_INTERVAL_NS = 3 * TERN_MICROSECOND;
+/* The same for the main socket, while it is idle beside an open hotline. */
+static const uint64_t MAIN_READ_INTERVAL_NS = 10 * TERN_MICROSECOND;
 
-/* Handles what one read brings, and returns whether there may be more. */
-TERN_INLINE bool read_from(tern_udp_port_t *port, int fd, bool expects_many)
+/* Each way of reading handles what it finds, and returns whether there may be more. */
+
+TERN_INLINE bool note_failure(tern_udp_port_t *port, int fd, long result)
 {
-    tern_udp_socket_t *udp = &port->socket;
-    long count =
-        expects_many ? tern_udp_socket_read_many(udp, fd) : tern_udp_socket_read_one(udp, fd);
-    if (count < 0) {
-        if (TERN_LIKELY(errno == EAGAIN))
-            return false;
-        *(fd == udp->fd ? &udp->has_errors : &port->hotline.must_close) = true;
-        return true;
-    }
-    if (expects_many)
-        port->now_ns = tern_now_ns();
-    port->heard_ns = port->now_ns;
-    for (long i = 0; i < count; i++)
-        tern_udp_take_slot(port, &udp->sources[i], udp->slots[i].iov_base, udp->reads[i].msg_len);
+    if (TERN_LIKELY(result == -EAGAIN))
+        return false;
+    *(fd == port->socket.fd ? &port->socket.has_errors : &port->hotline.must_close) = true;
     return true;
 }
 
-TERN_INLINE void read_until_delivery(tern_udp_port_t *port, int fd, bool *is_busy)
+static bool read_many(tern_udp_port_t *port, int fd)
 {
+    tern_udp_socket_t *udp = &port->socket;
+    bool skips_first = fd != udp->fd && port->hotline.has_peeked;
+    long count = tern_udp_socket_read_many(udp, fd, skips_first);
+    if (count < 0)
+        return note_failure(port, fd, count);
+    if (skips_first)
+        port->hotline.has_peeked = false;
+    if (count > skips_first)
+        port->heard_ns = port->now_ns = tern_now_ns();
+    for (long i = skips_first; i < count; i++)
+        tern_udp_take_slot(port, &udp->sources[i], udp->slots[i].iov_base, udp->reads[i].msg_len);
+    return count > skips_first;
+}
+
+/* On the hotline this only peeks. Freeing the datagram takes the kernel 0.1 us, which the next
+ * read spends after the application has had the message, and has perhaps replied. */
+TERN_INLINE bool read_one(tern_udp_port_t *port, int fd, bool is_hotline)
+{
+    tern_udp_socket_t *udp = &port->socket;
+    long count = tern_udp_socket_read_one(udp, fd, is_hotline ? MSG_PEEK : 0,
+                                          is_hotline ? NULL : udp->sources);
+    if (count < 0)
+        return note_failure(port, fd, count);
+    port->hotline.has_peeked |= is_hotline;
+    port->heard_ns = port->now_ns;
+    tern_udp_take_slot(port, is_hotline ? &port->hotline.address : udp->sources,
+                       udp->slots[0].iov_base, udp->reads[0].msg_len);
+    return true;
+}
+
+TERN_INLINE void read_until_delivery(tern_udp_port_t *port, bool is_hotline)
+{
+    int fd = is_hotline ? port->hotline.fd : port->socket.fd;
+    bool *is_busy = is_hotline ? &port->hotline.is_busy : &port->socket.is_busy;
     int reads = 0;
     port->has_delivered = false;
     do
-        *is_busy = read_from(port, fd, *is_busy);
+        *is_busy = *is_busy ? read_many(port, fd) : read_one(port, fd, is_hotline);
     while (*is_busy && !port->has_delivered && ++reads < MOST_READS);
 }
 
-static TERN_NOINLINE void drain(tern_udp_port_t *port, int fd)
+static void drain(tern_udp_port_t *port, int fd)
 {
-    for (unsigned reads = 0; reads < port->group.config.depth && read_from(port, fd, true);)
+    for (unsigned reads = 0; fd >= 0 && reads < port->group.config.depth && read_many(port, fd);)
         reads++;
 }
 
 /* When a peer's datagrams change sockets, the older ones are read first. */
-static void switch_hotline(tern_udp_port_t *port)
+static TERN_NOINLINE void switch_hotline(tern_udp_port_t *port)
 {
     tern_udp_hotline_t *hotline = &port->hotline;
     if (hotline->must_close) {
@@ -63,6 +87,8 @@ static void switch_hotline(tern_udp_port_t *port)
     } else {
         tern_udp_hotline_open(hotline, &port->socket, port->settings);
         drain(port, port->socket.fd);
+        /* Until it was connected, anybody's may have come here. */
+        drain(port, hotline->fd);
     }
 }
 
@@ -74,11 +100,12 @@ TERN_INLINE void receive(tern_udp_port_t *port)
     if (TERN_UNLIKELY(hotline->must_close || tern_udp_hotline_should_open(hotline)))
         switch_hotline(port);
     if (hotline->fd < 0 || udp->is_busy || port->now_ns >= port->next_read_ns) {
-        port->next_read_ns = port->now_ns + QUIET_READ_INTERVAL_NS;
-        read_until_delivery(port, udp->fd, &udp->is_busy);
+        port->next_read_ns =
+            port->now_ns + (hotline->fd < 0 ? QUIET_READ_INTERVAL_NS : MAIN_READ_INTERVAL_NS);
+        read_until_delivery(port, false);
     }
     if (hotline->fd >= 0)
-        read_until_delivery(port, hotline->fd, &hotline->is_busy);
+        read_until_delivery(port, true);
     if (TERN_UNLIKELY(port->has_faults))
         port->faults_due_ns = tern_faults_release(&port->faults, port->now_ns);
     port->is_receiving = false;

@@ -27,6 +27,9 @@ static size_t burst_bytes(const tern_udp_peer_t *peer)
 static void transmit(tern_udp_port_t *port, tern_udp_peer_t *peer, size_t kept_bytes)
 {
     tern_channel_release(&peer->channel, kept_bytes);
+    /* The first burst does not wait for the bookkeeping. */
+    if (peer->state == TERN_UDP_OPEN && tern_udp_peer_emit(peer))
+        tern_udp_output_flush(&port->output);
     tern_udp_peer_serve(peer);
     tern_udp_output_flush(&port->output);
 }

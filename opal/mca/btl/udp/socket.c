@@ -122,11 +122,13 @@ void tern_udp_socket_close(tern_udp_socket_t *udp)
     free(udp->slots[0].iov_base);
 }
 
-long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd)
+long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd, bool skips_first)
 {
+    udp->slots[0].iov_len = skips_first ? 0 : TERN_UDP_SLOT_BYTES;
     for (size_t i = 0; i < TERN_UDP_READ_SLOTS; i++)
         udp->reads[i].msg_hdr.msg_namelen = sizeof udp->sources[i];
-    return syscall(SYS_recvmmsg, fd, udp->reads, TERN_UDP_READ_SLOTS, 0, NULL);
+    int count = recvmmsg(fd, udp->reads, TERN_UDP_READ_SLOTS, 0, NULL);
+    return count < 0 ? -errno : count;
 }
 
 static bool is_refusal(struct msghdr *message)

@@ -3,11 +3,10 @@
 #define TERN_UDP_SOCKET_H
 
 #include "opal/mca/btl/udp/ip.h"
+#include "opal/mca/btl/udp/system_call.h"
 #include "opal/mca/btl/udp/wire.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     TERN_UDP_READ_SLOTS = 8,
@@ -40,19 +39,21 @@ void tern_udp_socket_close(tern_udp_socket_t *udp);
 int tern_udp_socket_open_twin(const tern_udp_socket_t *udp, bool is_v6,
                               const tern_value_t *settings);
 
-/* Both read from the socket or its twin, and return the number of slots filled, or -1 with errno.
- * They avoid libc's wrappers, which are cancellation points: two locked instructions more. */
-long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd);
+/* These read from the socket or its twin, and return the number of slots filled, or the negated
+ * error number. */
 
-/* Quicker when there is no second datagram. Inline, because each function that returns after a
- * system call costs a mispredicted branch. */
-TERN_INLINE long tern_udp_socket_read_one(tern_udp_socket_t *udp, int fd)
+/* If it skips the first datagram, that leaves its slot empty. */
+long tern_udp_socket_read_many(tern_udp_socket_t *udp, int fd, bool skips_first);
+
+/* Quicker when there is no second datagram. `source` may be NULL. */
+TERN_INLINE long tern_udp_socket_read_one(tern_udp_socket_t *udp, int fd, int flags,
+                                          tern_sockaddr_t *source)
 {
-    socklen_t length = sizeof udp->sources[0];
-    long bytes = syscall(SYS_recvfrom, fd, udp->slots[0].iov_base, udp->slots[0].iov_len, 0,
-                         &udp->sources[0], &length);
+    socklen_t length = sizeof *source;
+    long bytes = tern_udp_system_call(SYS_recvfrom, fd, udp->slots[0].iov_base, TERN_UDP_SLOT_BYTES,
+                                      flags, source, (uintptr_t)&length);
     udp->reads[0].msg_len = (unsigned)bytes;
-    return bytes < 0 ? -1 : 1;
+    return bytes < 0 ? bytes : 1;
 }
 
 /* False once the error queue is empty. Other errors are skipped: they count as loss. */
