@@ -11,4 +11,6 @@ for limit_file in /sys/fs/cgroup/{memory.max,memory/memory.limit_in_bytes}; do
 done
 ((free_mib >= 10240)) || skip "needs 10240 MiB of free memory, and there are $free_mib"
 
+# Virtual machines can be very slow to hand out this much fresh memory.
+MPIEXEC_TIMEOUT=$((3 * MPIEXEC_TIMEOUT))
 cases 2 huge
