@@ -21,6 +21,8 @@ check_PROGRAMS =
 check_SCRIPTS =
 BUILT_SOURCES =
 TESTS =
+# Too slow for make check: they run in an emulated guest. contrib/check --guest runs them.
+GUEST_TESTS =
 CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE contrib/check contrib/quickstart contrib/setup.sh
 
@@ -33,6 +35,7 @@ AM_TESTS_ENVIRONMENT = \
 include opal/Makefile.include
 include opal/reliable/Makefile.include
 include opal/mca/btl/udp/Makefile.include
+include opal/mca/btl/verbs/Makefile.include
 include opal/mca/btl/fabric/Makefile.include
 include opal/tools/Makefile.include
 include ompi/Makefile.include
@@ -43,6 +46,7 @@ include test/unit/Makefile.include
 include test/mpi/Makefile.include
 include test/udp/Makefile.include
 include test/conformance/Makefile.include
+include test/verbs/Makefile.include
 include test/fabric/Makefile.include
 include test/install/Makefile.include
 
@@ -72,9 +76,11 @@ uninstall-hook:
 	done
 
 # For contrib/check and contrib/lint.
-.PHONY: print-tests print-lint-flags
+.PHONY: print-tests print-guest-tests print-lint-flags
 print-tests:
 	@printf '%s\n' $(TESTS)
+print-guest-tests:
+	@printf '%s\n' $(GUEST_TESTS)
 print-lint-flags:
 	@printf '%s\n' $(DEFS) -D_GNU_SOURCE $(AM_CFLAGS) \
 	  $(OMPI_CPPFLAGS) $(HWLOC_CFLAGS) $(PMIX_CFLAGS) $(CMOCKA_CFLAGS)

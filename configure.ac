@@ -14,6 +14,7 @@ TERN_OPEN_MPI
 TERN_REQUIRE_LIBRARY([HWLOC], [hwloc], [libhwloc-dev])
 TERN_REQUIRE_LIBRARY([PMIX], [pmix], [libpmix-dev])
 TERN_REQUIRE_LIBRARY([CMOCKA], [cmocka], [libcmocka-dev])
+TERN_OPTIONAL_LIBRARY([VERBS], [libibverbs >= 1.13], [libibverbs-dev], [verbs])
 TERN_OPTIONAL_LIBRARY([FABRIC], [libfabric >= 1.17], [libfabric-dev], [fabric])
 TERN_INSTALL_FOLDERS
 

@@ -9,7 +9,8 @@ export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 
 # shellcheck disable=SC2034 # Used by the scripts that source this one.
 build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config python3 procps
-    openmpi-bin libopenmpi-dev libhwloc-dev libpmix-dev libcmocka-dev libfabric-dev)
+    openmpi-bin libopenmpi-dev libhwloc-dev libpmix-dev libcmocka-dev libfabric-dev
+    libibverbs-dev ibverbs-providers)
 
 step() {
     printf '==> %s\n' "$*"

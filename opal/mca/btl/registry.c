@@ -3,16 +3,14 @@
 #include "opal/mca/btl/fabric/params.h"
 #include "opal/mca/btl/shm/params.h"
 #include "opal/mca/btl/udp/params.h"
+#include "opal/mca/btl/verbs/params.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
 
 const tern_param_table_t *const tern_transports[] = {
-    &tern_shm_params,
-    &tern_fabric_params,
-    &tern_udp_params,
-    NULL,
+    &tern_shm_params, &tern_verbs_params, &tern_fabric_params, &tern_udp_params, NULL,
 };
 
 const tern_param_table_t *tern_transport_named(const char *name)
