@@ -53,7 +53,11 @@ TERN_INLINE tern_peer_t *tern_context_known_peer(tern_context_t *context, int ra
 
 static inline tern_queues_t *tern_context_queues(tern_context_t *context, uint64_t key)
 {
-    return tern_key_tag(key) < TERN_ANY ? &context->queues[1] : &context->queues[0];
+    tern_queues_t *queues =
+        tern_key_tag(key) < TERN_ANY ? &context->queues[1] : &context->queues[0];
+    /* Stops the compiler from working the address out again for each member. */
+    __asm__("" : "+r"(queues));
+    return queues;
 }
 
 /* The key of a message that this rank sends. */

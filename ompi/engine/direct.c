@@ -9,10 +9,11 @@
 enum {
     DIRECTS_PER_SLAB = 256,
     STARTS_PER_FLUSH = 8,
+    QUIET_POLLS = 256,
     PAGE_BYTES = 4096
 };
 
-/* A sender that has been asked for payload and sends none for this long is taken to be away. */
+/* A sender that has been asked for payload and says nothing for this long is taken to be away. */
 #define AWAY_NS (100 * TERN_MICROSECOND)
 
 void tern_directs_init(tern_lane_t *lane)
@@ -113,8 +114,7 @@ static void go_on(tern_direct_t *direct)
 static void watch(tern_direct_t *direct, bool first)
 {
     tern_peer_t *peer = direct->peer;
-    if (tern_list_is_empty(&peer->watched) && !first)
-        peer->heard_ns = 0;
+
     tern_list_append(first ? peer->watched.next : &peer->watched, &direct->link);
     tern_peer_mark_busy(peer);
 }
@@ -293,6 +293,12 @@ static bool start(tern_direct_t *direct)
 
 static bool sender_is_away(tern_peer_t *peer)
 {
+    /* The clock would slow the polls that wait for the next piece. */
+    if (peer->quiet_polls < QUIET_POLLS) {
+        peer->quiet_polls++;
+        peer->heard_ns = 0;
+        return false;
+    }
     const uint64_t now_ns = tern_now_ns();
     if (!peer->heard_ns)
         peer->heard_ns = now_ns;

@@ -8,6 +8,7 @@
 #include "ompi/engine/receive.h"
 #include "ompi/engine/send.h"
 #include "opal/runtime/clock.h"
+#include "opal/runtime/topology.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,6 +38,7 @@ tern_lane_t *tern_lane_create(const tern_lane_host_t *host, const tern_name_t *n
     *lane = (tern_lane_t){
         .finished_tail = &lane->finished,
         .latest_context = &tern_no_context,
+        .uncached_bytes = tern_topology_last_cache_bytes(host->topology) / 2,
         .host = *host,
         .port_host =
             {
@@ -44,8 +46,10 @@ tern_lane_t *tern_lane_create(const tern_lane_host_t *host, const tern_name_t *n
                 .name = *name,
                 .log = host->log,
                 .topology = host->topology,
+                .local_processes = host->local_processes,
                 .admit = tern_peer_admit,
                 .deliver = tern_deliver,
+                .deliver_records = tern_deliver_records,
                 .fail = port_failed,
                 .alert = port_alerted,
             },
@@ -128,7 +132,8 @@ void tern_lane_fail(tern_lane_t *lane, tern_op_state_t error, const char *format
     /* The caller may be in the middle of any queue, so the operations are ended later. */
     lane->failure = error;
     lane->sweep_due = true;
-    /* Shuts the short way through tern_deliver, which does not look at `failure`. */
+    /* The fast paths do not look at `failure`. */
+    tern_lock_forbid_shortcuts(&lane->lock);
     lane->latest_context = &tern_no_context;
 }
 

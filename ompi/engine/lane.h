@@ -28,6 +28,7 @@ typedef struct tern_lane_host {
     void (*alert)(void);
     const tern_log_t *log;
     struct hwloc_topology *topology;
+    unsigned local_processes;
     const tern_value_t *settings; /* follow tern_engine_params, with the ceiling worked out */
 } tern_lane_host_t;
 
@@ -57,6 +58,7 @@ struct tern_lane {
 
     tern_free_list_t fragments;
     size_t inline_bytes;
+    size_t uncached_bytes; /* a receive this long would not stay in the cache anyway */
     tern_free_list_t notices;
     tern_free_list_t directs;
 

@@ -35,8 +35,10 @@ tern_endpoint_t *tern_loopback_connect(tern_lane_t *lane, tern_reason_t *why)
 {
     loopback_t *loopback = malloc(sizeof *loopback);
     if (loopback) {
-        loopback->endpoint = (tern_endpoint_t){loopback_send, loopback_reserve, loopback_commit,
-                                               &loopback->port, NULL};
+        loopback->endpoint = (tern_endpoint_t){.send = loopback_send,
+                                               .reserve = loopback_reserve,
+                                               .commit = loopback_commit,
+                                               .port = &loopback->port};
         loopback->port = (tern_port_t){
             .transport = "self",
             .limits = {.max_message_bytes = 4 * TERN_MIB,

@@ -70,13 +70,19 @@ static inline void tern_posted_append(tern_posted_queue_t *queue, tern_posted_t 
     tern_list_append(&queue->recent, &receive->link);
 }
 
-/* The oldest receive, if it accepts the message and finding that out is trivial. Not removed. */
-static inline tern_posted_t *tern_posted_peek(tern_posted_queue_t *queue, uint64_t message_key)
+/* The oldest receive if none is indexed; the others then follow it in `recent`. Otherwise NULL. */
+static inline tern_posted_t *tern_posted_oldest(tern_posted_queue_t *queue)
 {
-    if (queue->index.count || tern_list_is_empty(&queue->recent))
+    if (TERN_UNLIKELY(queue->index.count || tern_list_is_empty(&queue->recent)))
         return NULL;
-    tern_posted_t *oldest = TERN_CONTAINER(queue->recent.next, tern_posted_t, link);
-    return tern_key_matches(oldest->key, message_key) ? oldest : NULL;
+    return TERN_CONTAINER(queue->recent.next, tern_posted_t, link);
+}
+
+/* Removes all that are before a link in `recent`. */
+static inline void tern_posted_drop_before(tern_posted_queue_t *queue, tern_link_t *link)
+{
+    queue->recent.next = link;
+    link->prev = &queue->recent;
 }
 
 static inline bool tern_posted_is_empty(const tern_posted_queue_t *queue)

@@ -61,6 +61,7 @@ typedef struct tern_op {
             uint64_t sent_bytes;
             uint64_t allowed_bytes;
             struct tern_direct *direct;
+            uint32_t piece_bytes;
             uint32_t context_id;
             uint32_t transfer;
             bool synchronous;

@@ -30,9 +30,11 @@ struct tern_peer {
     tern_link_t streams;   /* sends with payload that may leave */
     tern_link_t directs;   /* with a get or put to start */
     tern_link_t watched;   /* directs that get only while this peer is away */
-    uint64_t heard_ns;     /* since when no piece has come; 0 if one has since the last look */
+    unsigned quiet_polls;  /* since it last spoke, up to the point where the clock takes over ... */
+    uint64_t heard_ns;     /* ... from this time */
     bool knows_of_failure;
 
+    unsigned sent_at_poll; /* the lane's count of polls when a send with an operation last began */
     uint32_t last_transfer;
     tern_map_t offered; /* transfer -> send in TERN_OFFERED, or with a direct */
     tern_map_t inbound; /* the peer's transfer -> tern_inbound_t that awaits more of the exchange */

@@ -14,7 +14,7 @@ static void unpack(tern_op_t *op, uint64_t offset, const void *from, size_t byte
     if (op->layout)
         op->layout->unpack(op->layout, from, bytes);
     else
-        tern_copy(op->base + offset, from, bytes);
+        tern_copy_inward(op->base + offset, from, bytes);
 }
 
 static void finish(tern_lane_t *lane, tern_op_t *op, uint64_t total_bytes)
@@ -87,6 +87,9 @@ static void store(tern_inbound_t *inbound, const void *from, size_t bytes)
 {
     if (inbound->in_fragment)
         tern_copy(tern_fragment_of(inbound)->payload + inbound->arrived_bytes, from, bytes);
+    else if (inbound->total_bytes >= inbound->peer->lane->uncached_bytes &&
+             inbound->total_bytes <= op_of(inbound)->bytes && !op_of(inbound)->layout)
+        tern_copy_uncached(op_of(inbound)->base + inbound->arrived_bytes, from, bytes);
     else
         unpack(op_of(inbound), inbound->arrived_bytes, from, bytes);
     inbound->arrived_bytes += bytes;
@@ -140,26 +143,27 @@ static bool on_whole(tern_peer_t *peer, tern_header_t header, const void *body, 
     return true;
 }
 
-static bool is_sound(const tern_offer_t *offer, size_t trailing_bytes)
+static bool is_sound(const tern_offer_t *offer, size_t enclosed_bytes)
 {
     if (offer->lead_bytes > offer->total_bytes || offer->lead_bytes > TERN_MAX_LEAD_BYTES)
         return false;
     switch (offer->kind) {
     case TERN_OFFER_EXPOSED:
-        return trailing_bytes == sizeof(tern_exposure_t);
+        return enclosed_bytes == sizeof(tern_exposure_t);
     case TERN_OFFER_HELD:
-        return !trailing_bytes && !offer->lead_bytes && offer->total_bytes <= TERN_MAX_LEAD_BYTES;
+        return !enclosed_bytes && !offer->lead_bytes && offer->total_bytes <= TERN_MAX_LEAD_BYTES;
     case TERN_OFFER_EAGER:
-        return trailing_bytes <= offer->lead_bytes && offer->lead_bytes == offer->total_bytes;
+        return enclosed_bytes <= offer->lead_bytes && offer->lead_bytes == offer->total_bytes;
     default:
-        return trailing_bytes <= offer->lead_bytes;
+        return enclosed_bytes <= offer->lead_bytes;
     }
 }
 
 static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, size_t bytes)
 {
     tern_offer_t offer = {0};
-    memcpy(&offer, body, tern_min(bytes, sizeof offer));
+    if (bytes >= sizeof offer)
+        memcpy(&offer, body + bytes - sizeof offer, sizeof offer);
     if (bytes < sizeof offer || !is_sound(&offer, bytes - sizeof offer) ||
         tern_map_get(&peer->inbound, offer.transfer)) {
         tern_peer_reject(peer, "a malformed offer");
@@ -187,10 +191,10 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
     inbound->exposed = offer.kind == TERN_OFFER_EXPOSED;
     if (inbound->exposed) {
         tern_exposure_t source;
-        memcpy(&source, body + sizeof offer, sizeof source);
+        memcpy(&source, body, sizeof source);
         inbound->direct = tern_direct_note(peer, &source);
     } else {
-        store(inbound, body + sizeof offer, bytes - sizeof offer);
+        store(inbound, body, bytes - sizeof offer);
     }
 
     const int64_t charge = offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0;
@@ -210,6 +214,7 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
 static bool on_piece(tern_peer_t *peer, tern_header_t header, const void *body, size_t bytes)
 {
     tern_inbound_t *inbound = tern_map_get(&peer->inbound, header.id);
+
     /* Pieces may still come for an offer that is retracted, or whose payload has been got. */
     if (!inbound)
         return true;
@@ -220,7 +225,7 @@ static bool on_piece(tern_peer_t *peer, tern_header_t header, const void *body, 
         return true;
     }
     peer->lane->pieces++;
-    peer->heard_ns = 0;
+
     store(inbound, body, bytes);
     tern_inbound_settle(inbound);
     return inbound->listed || inbound->in_fragment;
@@ -257,11 +262,12 @@ static void on_credit(tern_peer_t *peer, uint64_t credit)
         peer->credit += (int64_t)credit;
 }
 
-static TERN_NOINLINE bool dispatch(tern_peer_t *peer, tern_header_t header, const void *body,
-                                   size_t bytes)
+static TERN_NOINLINE TERN_FLATTEN bool dispatch(tern_peer_t *peer, tern_header_t header,
+                                                const void *body, size_t bytes)
 {
     if (TERN_UNLIKELY(peer->lane->failure))
         return true;
+    peer->quiet_polls = 0;
     switch (header.handler) {
     case TERN_WHOLE:
         return on_whole(peer, header, body, bytes);
@@ -279,7 +285,7 @@ static TERN_NOINLINE bool dispatch(tern_peer_t *peer, tern_header_t header, cons
         return true;
     case TERN_RELEASE:
         tern_send_on_release(peer, header.id);
-        return true;
+        return false;
     case TERN_RETRACT:
         on_retract(peer, header.id);
         return true;
@@ -300,32 +306,88 @@ static TERN_NOINLINE bool dispatch(tern_peer_t *peer, tern_header_t header, cons
     }
 }
 
-/* The common case, a short message for the oldest receive, makes no call. */
+/* The common case: a short message for the oldest receive, which is one block and has room. Returns
+ * that receive, filled but still queued, or NULL. */
+TERN_INLINE tern_op_t *fill_oldest(tern_posted_t *oldest, uint64_t key, const void *body,
+                                   size_t bytes)
+{
+    tern_op_t *op = TERN_CONTAINER(oldest, tern_op_t, match);
+    if (TERN_UNLIKELY(!tern_key_matches(oldest->key, key) || op->layout || bytes > op->bytes))
+        return NULL;
+    oldest->key = key;
+    op->bytes = bytes;
+    tern_copy_small(op->base, body, bytes);
+    return op;
+}
+
 bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes)
 {
     tern_peer_t *peer = owner;
     tern_lane_t *lane = peer->lane;
     tern_context_t *context = lane->latest_context;
-    if (TERN_UNLIKELY(header.handler != TERN_WHOLE || header.id != context->id ||
+    _Static_assert(TERN_WHOLE == 0, "one comparison tests the handler and the context");
+    if (TERN_UNLIKELY(((uint64_t)header.handler << 32 | header.id) != context->id ||
                       bytes > TERN_SMALL_COPY_BYTES))
         return dispatch(peer, header, body, bytes);
 
     tern_posted_queue_t *queue = &tern_context_queues(context, header.word)->posted;
-    tern_posted_t *posted = tern_posted_peek(queue, header.word);
-    if (TERN_UNLIKELY(!posted))
+    tern_posted_t *oldest = tern_posted_oldest(queue);
+    tern_op_t *op = oldest ? fill_oldest(oldest, header.word, body, bytes) : NULL;
+    if (TERN_UNLIKELY(!op))
         return dispatch(peer, header, body, bytes);
-    tern_op_t *op = TERN_CONTAINER(posted, tern_op_t, match);
-    if (TERN_UNLIKELY(op->layout || bytes > op->bytes))
-        return dispatch(peer, header, body, bytes);
-
-    const bool more_posted = posted->link.next != &queue->recent;
-    tern_list_remove(&posted->link);
-    posted->key = header.word;
-    op->bytes = bytes;
-    tern_copy_small(op->base, body, bytes);
+    tern_posted_drop_before(queue, oldest->link.next);
     tern_lane_finish(lane, op, TERN_DONE);
     tern_flow_return(peer, tern_charge(bytes));
-    return more_posted;
+    return !tern_list_is_empty(&queue->recent);
+}
+
+/* The common case again, with the queue, the finished chain and the credit updated once for all. */
+char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go_on)
+{
+    tern_peer_t *peer = owner;
+    tern_lane_t *lane = peer->lane;
+    tern_context_t *context = lane->latest_context;
+    /* No wildcard matches Open MPI's own tags, which is checked below. */
+    tern_posted_queue_t *queue = &context->queues[0].posted;
+    tern_posted_t *oldest = context != &tern_no_context ? tern_posted_oldest(queue) : NULL;
+    if (!oldest)
+        return first;
+
+    const uint64_t empty_control = tern_record_control((uint32_t)context->id, TERN_WHOLE, 0, 0);
+    tern_op_t **tail = lane->finished_tail;
+    tern_link_t *link = &oldest->link;
+    char *next = first;
+    int64_t charge = 0;
+    do {
+        /* Rotated, a plain record's difference is its size, and any other's is huge. */
+        const uint64_t difference = tern_record_peek(next) ^ empty_control;
+        const size_t bytes =
+            difference >> TERN_RECORD_SIZE_SHIFT | difference << (64 - TERN_RECORD_SIZE_SHIFT);
+        if (TERN_UNLIKELY(bytes > TERN_SMALL_COPY_BYTES))
+            break;
+        const tern_record_t *record = (tern_record_t *)next;
+        const uint64_t key = record->word;
+        __builtin_prefetch(next + TERN_READ_AHEAD_BYTES);
+        tern_op_t *op =
+            tern_key_tag(key) < 0
+                ? NULL
+                : fill_oldest(TERN_CONTAINER(link, tern_posted_t, link), key, record->body, bytes);
+        if (TERN_UNLIKELY(!op))
+            break;
+        op->state = TERN_DONE;
+        *tail = op;
+        tail = &op->next_finished;
+        charge += tern_charge(bytes);
+        link = link->next;
+        next = tern_record_end(next, bytes);
+    } while (link != &queue->recent && next < bound);
+
+    *tail = NULL;
+    lane->finished_tail = tail;
+    tern_posted_drop_before(queue, link);
+    tern_flow_return(peer, charge);
+    *go_on = link != &queue->recent;
+    return next;
 }
 
 tern_fragment_t *tern_receive_probe(tern_context_t *context, uint64_t key)
@@ -373,8 +435,7 @@ void tern_receive_start(tern_context_t *context, tern_op_t *op)
     } else if (context->lane->failure) {
         tern_lane_finish(context->lane, op, context->lane->failure);
     } else {
-        op->state = TERN_POSTED;
-        tern_posted_append(&tern_context_queues(context, op->match.key)->posted, &op->match);
+        tern_receive_post(tern_context_queues(context, op->match.key), op);
     }
 }
 

@@ -4,16 +4,11 @@
 
 #include "ompi/engine/fragment.h"
 
-/* Posts a receive for which no message can be waiting. False if one may be, and then nothing has
- * happened. */
-TERN_INLINE bool tern_receive_post_at_once(tern_context_t *context, tern_op_t *op)
+/* Posts a receive when nothing that has arrived can match it, and the lane has not failed. */
+TERN_INLINE void tern_receive_post(tern_queues_t *queues, tern_op_t *op)
 {
-    tern_queues_t *queues = tern_context_queues(context, op->match.key);
-    if (TERN_UNLIKELY(!tern_early_is_empty(&queues->early) || context->lane->failure))
-        return false;
     op->state = TERN_POSTED;
     tern_posted_append(&queues->posted, &op->match);
-    return true;
 }
 
 void tern_receive_start(tern_context_t *context, tern_op_t *op);
@@ -29,8 +24,9 @@ void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment);
 
 /* The rest is for the engine. */
 
-/* The `deliver` of every port; `owner` is a peer. */
+/* The `deliver` and `deliver_records` of every port; `owner` is a peer. */
 bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes);
+char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go_on);
 /* Tells the sender to send the rest. */
 void tern_inbound_accept(tern_inbound_t *inbound);
 /* Keeps an inbound in its peer's table exactly while more of the exchange is to come, and finishes

@@ -5,18 +5,30 @@
 
 enum {
     /* A transfer is cut into about this many pieces, so that both ends copy at the same time. */
-    PIPELINE_DEPTH = 4,
+    PIPELINE_DEPTH = 16,
     /* One flush sends no more, so that receiving and other peers get their turn. */
     PIECES_PER_FLUSH = 8,
-    /* Up to here the payload of a synchronous send shares a message with its offer. */
-    MAX_ENCLOSED_BYTES = 2048,
 };
 
-/* The longest payload that is best sent as one TERN_WHOLE. */
+/* The longest payload that is always sent as one TERN_WHOLE. */
 static size_t whole_limit(const tern_peer_t *peer)
 {
     const tern_port_limits_t *limits = tern_peer_limits(peer);
     return tern_min(tern_min(limits->eager_bytes, limits->piece_bytes), limits->max_message_bytes);
+}
+
+/* Small pieces let the receiver start sooner. Behind another message it is busy anyway, and large
+ * ones cost less. */
+static size_t choose_piece_bytes(tern_peer_t *peer, size_t total_bytes)
+{
+    const tern_port_limits_t *limits = tern_peer_limits(peer);
+    const unsigned polls = atomic_load_explicit(&peer->lane->polls, memory_order_relaxed);
+    const bool follows = peer->sent_at_poll == polls || !tern_list_is_empty(&peer->streams);
+    const size_t largest = limits->max_message_bytes & ~(size_t)(TERN_CACHE_PAIR - 1);
+    const size_t share = (size_t)1 << tern_log2_ceil(total_bytes / PIPELINE_DEPTH);
+    peer->sent_at_poll = polls;
+    return tern_max(follows ? largest : tern_min(tern_max(share, limits->piece_bytes), largest),
+                    TERN_MIN_MESSAGE_BYTES);
 }
 
 void tern_sends_init(tern_peer_t *peer)
@@ -31,7 +43,7 @@ static void pack(tern_op_t *op, void *to, size_t bytes)
     if (op->layout)
         op->layout->pack(op->layout, to, bytes);
     else if (bytes)
-        tern_copy(to, op->base + op->send.sent_bytes, bytes);
+        tern_copy_outward(to, op->base + op->send.sent_bytes, bytes, false);
     op->send.sent_bytes += bytes;
 }
 
@@ -112,11 +124,12 @@ static void commit_offer(tern_op_t *op, tern_offer_t offer, char *room, size_t r
     if (offer.kind != TERN_OFFER_EAGER)
         tern_map_put(&peer->offered, offer.transfer, op);
 
-    memcpy(room, &offer, sizeof offer);
     if (op->send.exposed)
-        memcpy(room + sizeof offer, &op->send.direct->own, sizeof(tern_exposure_t));
+        memcpy(room, &op->send.direct->own, sizeof(tern_exposure_t));
     else
-        pack(op, room + sizeof offer, room_bytes - sizeof offer);
+        pack(op, room, room_bytes - sizeof offer);
+    /* At the end, so that the payload keeps the room's alignment. */
+    memcpy(room + room_bytes - sizeof offer, &offer, sizeof offer);
     peer->endpoint->commit(peer->endpoint, envelope(op, TERN_OFFER), room_bytes);
     envelope_left(op, offer.kind == TERN_OFFER_EAGER ? TERN_SENDING : TERN_OFFERED,
                   offer.lead_bytes, offer.lead_bytes ? tern_charge(offer.lead_bytes) : 0);
@@ -146,7 +159,7 @@ static bool send_envelope(tern_op_t *op)
 {
     tern_peer_t *peer = op->send.peer;
     tern_offer_t offer = plan_offer(op);
-    if (offer.kind == TERN_OFFER_EAGER && op->bytes <= whole_limit(peer))
+    if (offer.kind == TERN_OFFER_EAGER && op->bytes <= op->send.piece_bytes)
         return send_whole(op, offer);
 
     if (offer.kind != TERN_OFFER_EAGER && !tern_map_reserve(&peer->offered)) {
@@ -154,7 +167,8 @@ static bool send_envelope(tern_op_t *op)
                        tern_name_rank(&peer->name));
         return false;
     }
-    size_t granted = sizeof offer + (offer.lead_bytes <= MAX_ENCLOSED_BYTES ? offer.lead_bytes : 0);
+    size_t granted = tern_min(tern_min(offer.lead_bytes, op->send.piece_bytes) + sizeof offer,
+                              tern_peer_limits(peer)->max_message_bytes);
     if (offer.kind == TERN_OFFER_RENDEZVOUS && offer.lead_bytes < op->bytes && !op->send.direct)
         op->send.direct = tern_direct_expose(op);
     if (op->send.direct) {
@@ -162,32 +176,29 @@ static bool send_envelope(tern_op_t *op)
         offer.kind = TERN_OFFER_EXPOSED;
         granted = sizeof offer + sizeof(tern_exposure_t);
     }
+    if (offer.lead_bytes)
+        peer->endpoint->following_bytes = op->bytes - tern_min(op->bytes, granted - sizeof offer);
     char *room = peer->endpoint->reserve(peer->endpoint, &granted);
+    peer->endpoint->following_bytes = 0;
     if (room)
         commit_offer(op, offer, room, granted);
     return room != NULL;
-}
-
-static size_t next_piece_bytes(const tern_op_t *op)
-{
-    const tern_port_limits_t *limits = tern_peer_limits(op->send.peer);
-    size_t piece =
-        tern_max((size_t)1 << tern_log2_ceil(op->bytes / PIPELINE_DEPTH), limits->piece_bytes);
-    return tern_min(tern_min(piece, limits->max_message_bytes),
-                    op->send.allowed_bytes - op->send.sent_bytes);
 }
 
 static bool send_piece(tern_op_t *op)
 {
     tern_endpoint_t *endpoint = op->send.peer->endpoint;
     const tern_header_t header = {op->send.sent_bytes, op->send.transfer, TERN_PIECE};
-    size_t bytes = next_piece_bytes(op);
-    if (!send_block(op, header, bytes)) {
-        char *room = endpoint->reserve(endpoint, &bytes);
-        if (!room)
-            return false;
+    size_t bytes = tern_min(op->send.piece_bytes, op->send.allowed_bytes - op->send.sent_bytes);
+    endpoint->following_bytes = op->bytes - op->send.sent_bytes - bytes;
+    const bool sent = send_block(op, header, bytes);
+    char *room = sent ? NULL : endpoint->reserve(endpoint, &bytes);
+    endpoint->following_bytes = 0;
+    if (room) {
         pack(op, room, bytes);
         endpoint->commit(endpoint, header, bytes);
+    } else if (!sent) {
+        return false;
     }
     op->send.peer->lane->pieces++;
     tern_send_advance(op);
@@ -234,6 +245,7 @@ void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool sync
     op->send.exposed = false;
     op->send.context_id = (uint32_t)context->id;
     op->send.synchronous = synchronous;
+    op->send.piece_bytes = (uint32_t)choose_piece_bytes(peer, op->bytes);
     tern_list_append(&peer->envelopes, &op->match.link);
     peer->at_once_below = 0;
     tern_peer_flush(peer);

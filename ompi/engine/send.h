@@ -11,17 +11,37 @@ static inline void tern_send_account(tern_peer_t *peer, size_t total_bytes, int6
     peer->sent_bytes += total_bytes;
 }
 
+static inline bool tern_may_send_at_once(const tern_peer_t *peer, size_t bytes)
+{
+    return TERN_LIKELY(peer && bytes < peer->at_once_below && peer->credit > 0);
+}
+
 /* A standard send of one block, finished on the spot without an operation. False if that is not
  * possible now, and then nothing has happened. */
 TERN_INLINE bool tern_send_at_once(tern_context_t *context, int rank, int tag, const void *payload,
                                    size_t bytes)
 {
     tern_peer_t *peer = tern_context_known_peer(context, rank);
-    if (TERN_UNLIKELY(!peer || bytes >= peer->at_once_below || peer->credit <= 0))
+    const tern_header_t header = {tern_context_key(context, tag), (uint32_t)context->id,
+                                  TERN_WHOLE};
+    if (TERN_UNLIKELY(!tern_may_send_at_once(peer, bytes) ||
+                      !peer->endpoint->send(peer->endpoint, header, payload, bytes)))
         return false;
-    tern_header_t header = {tern_context_key(context, tag), (uint32_t)context->id, TERN_WHOLE};
-    if (TERN_UNLIKELY(!peer->endpoint->send(peer->endpoint, header, payload, bytes)))
+    tern_send_account(peer, bytes, tern_charge(bytes));
+    return true;
+}
+
+/* The same without any call, for the middle of a burst to one rank. */
+TERN_INLINE bool tern_send_in_burst(tern_context_t *context, int rank, int tag, const void *payload,
+                                    size_t bytes)
+{
+    tern_peer_t *peer = context->latest_peer;
+    if (TERN_UNLIKELY(context->latest_rank != rank ||
+                      !tern_window_takes(&peer->endpoint->window, bytes) ||
+                      !tern_may_send_at_once(peer, bytes)))
         return false;
+    tern_window_append(&peer->endpoint->window, (uint32_t)context->id, TERN_WHOLE,
+                       tern_context_key(context, tag), payload, bytes);
     tern_send_account(peer, bytes, tern_charge(bytes));
     return true;
 }

@@ -9,7 +9,7 @@
  * a sender gives to an offer. */
 typedef enum tern_handler {
     TERN_WHOLE,     /* key, context; the payload */
-    TERN_OFFER,     /* key, context; a tern_offer_t, then an exposure or the lead's first bytes */
+    TERN_OFFER,     /* key, context; an exposure or the lead's first bytes, then a tern_offer_t */
     TERN_PIECE,     /* offset, transfer; payload */
     TERN_ACCEPT,    /* how much to deliver, transfer; an exposure to put it into, or nothing */
     TERN_PLACED,    /* offset, transfer: all before it has been put */

@@ -10,7 +10,14 @@
 #define TERN_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define TERN_INLINE static inline __attribute__((always_inline))
 /* Keeps a slow path, and the registers it needs, out of the fast path that calls it. */
+#if defined(__clang__)
 #define TERN_NOINLINE __attribute__((noinline))
+#else
+/* Also keeps its signature, so that the fast path can hand on its arguments as they are. */
+#define TERN_NOINLINE __attribute__((noipa))
+#endif
+/* Inlines all that a hot function calls. */
+#define TERN_FLATTEN __attribute__((flatten))
 #define TERN_UNUSED __attribute__((unused))
 #define TERN_EXPORT __attribute__((visibility("default")))
 #define TERN_PRINTF(format_at, arguments_at) \
@@ -54,6 +61,17 @@ static inline size_t tern_round_up(size_t value, size_t unit)
 static inline unsigned tern_log2_ceil(uint64_t value)
 {
     return value <= 1 ? 0 : 64 - (unsigned)__builtin_clzll(value - 1);
+}
+
+/* Starts taking a cache line from the cores that share it. */
+static inline void tern_prefetch_for_write(const void *address)
+{
+#if defined(__x86_64__)
+    /* The builtin would need -mprfchw; CPUs without the instruction ignore it. */
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
 }
 
 /* Tells the CPU that this is a spin loop. */

@@ -19,7 +19,7 @@ void tern_lock_init(tern_lock_t *lock, bool biased)
 {
     lock->biased = biased && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
     atomic_init(&lock->owner_inside, false);
-    atomic_init(&lock->diverted, !lock->biased);
+    atomic_init(&lock->detours, lock->biased ? 0 : TERN_LOCK_UNBIASED);
     atomic_init(&lock->taken, false);
     atomic_init(&lock->wanted, false);
 }
@@ -44,7 +44,7 @@ bool tern_lock_try_visit(tern_lock_t *lock)
         return false;
 
     /* After the barrier, either the owner's store is visible here or it will see this one. */
-    atomic_store(&lock->diverted, true);
+    atomic_fetch_or(&lock->detours, TERN_LOCK_VISITED);
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
         !atomic_load_explicit(&lock->owner_inside, memory_order_acquire))
         return true;
@@ -54,6 +54,8 @@ bool tern_lock_try_visit(tern_lock_t *lock)
 
 void tern_lock_end_visit(tern_lock_t *lock)
 {
-    atomic_store_explicit(lock->biased ? &lock->diverted : &lock->taken, false,
-                          memory_order_release);
+    if (lock->biased)
+        atomic_fetch_and_explicit(&lock->detours, ~TERN_LOCK_VISITED, memory_order_release);
+    else
+        tern_lock_leave(lock);
 }

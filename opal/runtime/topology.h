@@ -11,4 +11,8 @@ size_t tern_topology_l1_bytes(struct hwloc_topology *topology);
 /* One core's share of its second-level cache. */
 size_t tern_topology_l2_bytes(struct hwloc_topology *topology);
 
+/* All of the last-level caches together, and the size of one. */
+size_t tern_topology_shared_cache_bytes(struct hwloc_topology *topology);
+size_t tern_topology_last_cache_bytes(struct hwloc_topology *topology);
+
 #endif

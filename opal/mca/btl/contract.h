@@ -7,6 +7,7 @@
 #ifndef TERN_BTL_CONTRACT_H
 #define TERN_BTL_CONTRACT_H
 
+#include "opal/mca/btl/records.h"
 #include "opal/mca/btl/rma.h"
 #include "opal/runtime/params.h"
 
@@ -55,6 +56,7 @@ typedef struct tern_port_host {
     const tern_log_t *log;
     struct hwloc_topology *topology; /* read-only; NULL when unknown */
     bool named; /* the user chose the transports by name, so none need prove that it works */
+    unsigned local_processes; /* of this job on this node; 0 when unknown */
 
     /* Announces a new endpoint, whichever side began the contact; the host sets its `owner`.
      * False means out of memory: the host has reported that, and the port drops the endpoint. */
@@ -64,6 +66,10 @@ typedef struct tern_port_host {
      * taken. False is a hint that the host has what it waited for: later messages are cheaper left
      * where they are until the next `progress`, if the port can do that. */
     bool (*deliver)(void *owner, tern_header_t header, const void *body, size_t bytes);
+    /* Optional, and only from `progress`. Takes, as `deliver` would, as many as it likes of the
+     * plain records from `first` on that start before `bound`. Returns the end of the last one
+     * taken, with the hint in `go_on` if there was any. */
+    char *(*deliver_records)(void *owner, char *first, const char *bound, bool *go_on);
     /* Says that messages to or from a peer are lost for good. `cause` names the peer, the reason
      * and the remedy. The endpoint stays valid and may answer "full" from then on. */
     void (*fail)(void *context, const char *cause);
@@ -90,6 +96,12 @@ struct tern_endpoint {
     void (*commit)(tern_endpoint_t *endpoint, tern_header_t header, size_t bytes);
     tern_port_t *port;
     void *owner;
+    /* A hint that the host may set around a send or reserve: so much more of the same payload is
+     * ready to follow. */
+    size_t following_bytes;
+    /* Optional. While it is open the host may write plain records into it instead of calling
+     * `send`. */
+    tern_window_t window;
 };
 
 /* The numbers from which the host chooses a protocol. */

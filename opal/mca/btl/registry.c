@@ -6,6 +6,7 @@
 #include "opal/mca/btl/verbs/params.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -23,8 +24,12 @@ const tern_param_table_t *tern_transport_named(const char *name)
 
 static void *open_object(const char *name, int flags)
 {
-    char file[64];
-    (void)snprintf(file, sizeof file, "tern_btl_%s.so", name);
+    Dl_info library;
+    dladdr(tern_transports, &library);
+    const char *slash = strrchr(library.dli_fname, '/');
+    char file[PATH_MAX];
+    (void)snprintf(file, sizeof file, "%.*stern_btl_%s.so",
+                   slash ? (int)(slash + 1 - library.dli_fname) : 0, library.dli_fname, name);
     /* Never unloaded: a transport's libraries may have left threads or exit handlers. */
     return dlopen(file, RTLD_NOW | RTLD_LOCAL | flags);
 }

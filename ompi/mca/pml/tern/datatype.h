@@ -16,11 +16,16 @@ static inline size_t tern_buffer_bytes(tern_buffer_t buffer)
     return buffer.count * buffer.datatype->super.size;
 }
 
+/* The usual reason for being one block. */
+static inline bool tern_buffer_is_dense(tern_buffer_t buffer)
+{
+    return buffer.datatype->super.flags & OPAL_DATATYPE_FLAG_NO_GAPS;
+}
+
 static inline bool tern_buffer_is_block(tern_buffer_t buffer)
 {
-    const unsigned flags = buffer.datatype->super.flags;
-    return TERN_LIKELY(flags & OPAL_DATATYPE_FLAG_NO_GAPS) ||
-           (buffer.count == 1 && (flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)) ||
+    return TERN_LIKELY(tern_buffer_is_dense(buffer)) ||
+           (buffer.count == 1 && (buffer.datatype->super.flags & OPAL_DATATYPE_FLAG_CONTIGUOUS)) ||
            !tern_buffer_bytes(buffer);
 }
 
@@ -35,12 +40,17 @@ static inline char *tern_buffer_start(tern_buffer_t buffer)
 tern_layout_t *tern_layout_create(tern_buffer_t buffer, bool sending);
 void tern_layout_destroy(tern_layout_t *layout);
 
-/* Points an operation at a buffer. False when out of memory. */
-TERN_INLINE bool tern_op_set_buffer(tern_op_t *op, tern_buffer_t buffer, bool sending)
+TERN_INLINE void tern_op_set_block(tern_op_t *op, tern_buffer_t buffer)
 {
     op->base = tern_buffer_start(buffer);
     op->bytes = tern_buffer_bytes(buffer);
     op->layout = NULL;
+}
+
+/* Points an operation at any buffer. False when out of memory. */
+TERN_INLINE bool tern_op_set_buffer(tern_op_t *op, tern_buffer_t buffer, bool sending)
+{
+    tern_op_set_block(op, buffer);
     if (TERN_LIKELY(tern_buffer_is_block(buffer))) {
         return true;
     }

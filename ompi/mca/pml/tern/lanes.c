@@ -63,6 +63,11 @@ static bool out_of_memory(tern_reason_t *why)
     return false;
 }
 
+static unsigned local_processes(void)
+{
+    return (unsigned)opal_process_info.num_local_peers + 1;
+}
+
 static void settle_automatic_settings(void)
 {
     int64_t *lanes = &tern_pml.settings[TERN_PARAM_LANES].integer;
@@ -71,8 +76,7 @@ static void settle_automatic_settings(void)
     }
     int64_t *ceiling = &tern_pml.settings[TERN_PARAM_UNEXPECTED_CEILING].integer;
     if (!*ceiling) {
-        *ceiling = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) /
-                   (opal_process_info.num_local_peers + 1) / 2;
+        *ceiling = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / local_processes() / 2;
     }
 }
 
@@ -84,6 +88,7 @@ static bool create_lanes(tern_reason_t *why)
         .alert = alert_helper,
         .log = &tern_pml.log,
         .topology = opal_hwloc_base_get_topology() == OPAL_SUCCESS ? opal_hwloc_topology : NULL,
+        .local_processes = local_processes(),
         .settings = tern_pml.settings,
     };
     tern_name_t name = {

@@ -75,7 +75,7 @@ static int block(probe_t probe)
 {
     tern_waiter_t waiter = {0};
     while (!look(&probe) && probe.error == MPI_SUCCESS) {
-        tern_wait_step(&waiter, tern_pml_context(probe.comm)->lane);
+        tern_wait_pace(&waiter, tern_progress_lane(tern_pml_context(probe.comm)->lane));
     }
     return probe.error;
 }

@@ -14,30 +14,60 @@ TERN_INLINE int wait_and_report(tern_request_t *request, ompi_status_public_t *s
 int tern_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                   ompi_communicator_t *comm, ompi_status_public_t *status)
 {
+    const tern_buffer_t buffer = {address, count, datatype};
     tern_context_t *context = tern_pml_context(comm);
     tern_lane_t *lane = context->lane;
     tern_request_t request;
     tern_request_init_on_stack(&request, lane, TERN_RECEIVE);
-    tern_lock_enter(&lane->lock);
-    tern_start_receive(&request, context, (tern_buffer_t){address, count, datatype}, rank, tag);
-    tern_leave_and_complete(lane);
+
+    tern_queues_t *queues = tern_lock_enter_biased(&lane->lock)
+                                ? tern_plain_receive_queues(context, buffer, tag)
+                                : NULL;
+    if (TERN_LIKELY(queues)) {
+        tern_start_plain_receive(&request, queues, buffer, rank, tag);
+    }
+    tern_lock_leave_biased(&lane->lock);
+    if (TERN_UNLIKELY(!queues)) {
+        tern_lock_enter(&lane->lock);
+        tern_start_receive(&request, context, buffer, rank, tag);
+        tern_leave_and_complete(lane);
+    }
     return wait_and_report(&request, status);
 }
 
-int tern_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
-                   ompi_communicator_t *comm, ompi_request_t **handle)
+static TERN_NOINLINE int irecv_any(void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                                   int tag, ompi_communicator_t *comm, ompi_request_t **handle)
 {
     tern_context_t *context = tern_pml_context(comm);
     tern_lane_t *lane = context->lane;
     tern_lock_enter(&lane->lock);
     tern_request_t *request = tern_request_create(lane, TERN_RECEIVE, comm);
-    if (TERN_UNLIKELY(!request)) {
-        tern_lock_leave(&lane->lock);
-        return MPI_ERR_NO_MEM;
+    if (TERN_LIKELY(request)) {
+        *handle = &request->base;
+        tern_start_receive(request, context, (tern_buffer_t){address, count, datatype}, rank, tag);
     }
-    *handle = &request->base;
-    tern_start_receive(request, context, (tern_buffer_t){address, count, datatype}, rank, tag);
     tern_leave_and_complete(lane);
+    return request ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+}
+
+int tern_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
+                   ompi_communicator_t *comm, ompi_request_t **handle)
+{
+    const tern_buffer_t buffer = {address, count, datatype};
+    tern_context_t *context = tern_pml_context(comm);
+    tern_lane_t *lane = context->lane;
+    tern_queues_t *queues = TERN_LIKELY(tern_lock_enter_biased(&lane->lock))
+                                ? tern_plain_receive_queues(context, buffer, tag)
+                                : NULL;
+    tern_request_t *request = TERN_LIKELY(queues) ? tern_free_list_pop(&lane->requests) : NULL;
+    if (TERN_UNLIKELY(!request)) {
+        tern_lock_leave_biased(&lane->lock);
+        return irecv_any(address, count, datatype, rank, tag, comm, handle);
+    }
+    tern_start_plain_receive(request, queues, buffer, rank, tag);
+    tern_request_activate(request, comm, false);
+    *handle = &request->base;
+    tern_lock_leave_biased(&lane->lock);
     return MPI_SUCCESS;
 }
 

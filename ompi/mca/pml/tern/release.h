@@ -18,9 +18,10 @@
 #include "opal/mca/pmix/pmix.h"
 #include "opal/runtime/opal_progress.h"
 
-/* Other releases lack this. Were it a plain reference, the component would fail to load under them
- * before it could say why it does not run. */
+/* Other releases lack these. Were they plain references, the component would fail to load under
+ * them before it could say why it does not run. */
 #pragma weak opal_pmix
+#pragma weak ompi_group_get_proc_ptr_raw
 
 #define TERN_PML_BASE_VERSION MCA_PML_BASE_VERSION_2_0_0
 

@@ -27,6 +27,14 @@ static int cancel(ompi_request_t *base, TERN_UNUSED int flag)
     return OMPI_SUCCESS;
 }
 
+static void make_pending_receive(tern_request_t *request)
+{
+    request->kind = TERN_RECEIVE;
+    request->calling_back = false;
+    request->base.req_state = OMPI_REQUEST_ACTIVE;
+    request->base.req_complete = REQUEST_PENDING;
+}
+
 static void construct(void *item, void *lane)
 {
     tern_request_t *request = item;
@@ -36,7 +44,7 @@ static void construct(void *item, void *lane)
     request->base.req_free = tern_request_free;
     request->base.req_cancel = cancel;
     request->lane = lane;
-    request->calling_back = false;
+    make_pending_receive(request);
 }
 
 void tern_requests_init(tern_lane_t *lane)
@@ -52,30 +60,38 @@ void tern_requests_init(tern_lane_t *lane)
     tern_free_list_init(&lane->requests, &config);
 }
 
-tern_request_t *tern_request_carve(tern_lane_t *lane)
+tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
+                                    ompi_communicator_t *comm)
 {
-    tern_request_t *request = tern_free_list_carve(&lane->requests);
+    tern_request_t *request = tern_free_list_get(&lane->requests);
     if (!request) {
         tern_log(&tern_pml.log, TERN_LOG_ALWAYS,
                  "out of memory for a request, with %zu in use; complete or free requests sooner",
                  lane->requests.carved);
+        return NULL;
     }
+    request->kind = kind;
+    tern_request_activate(request, comm, tern_pml.threaded);
     return request;
 }
 
 void tern_request_recycle(tern_request_t *request)
 {
     ompi_request_t *base = &request->base;
+    if (TERN_UNLIKELY(!tern_request_is_plain(request))) {
+        if (base->req_persistent) {
+            OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
+        }
+        OMPI_REQUEST_FINI(base);
+        base->req_persistent = false;
+        base->req_complete_cb = NULL;
+    }
+    make_pending_receive(request);
+    if (TERN_LIKELY(!tern_pml.threaded) && tern_request_try_recycle(request)) {
+        return;
+    }
     ompi_communicator_t *comm = base->req_mpi_object.comm;
     tern_lane_t *lane = request->lane;
-    if (base->req_persistent) {
-        OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
-    }
-    OMPI_REQUEST_FINI(base);
-    base->req_persistent = false;
-    base->req_complete_cb = NULL;
-    request->calling_back = false;
-
     tern_lock_enter(&lane->lock);
     tern_free_list_put(&lane->requests, request);
     tern_lock_leave(&lane->lock);
@@ -100,11 +116,7 @@ int tern_request_free(ompi_request_t **handle)
     *handle = MPI_REQUEST_NULL;
     if (tern_request_is_complete(base) || request->calling_back ||
         exchange_state(base, REQUEST_ABANDONED) == REQUEST_COMPLETED) {
-        if (base->req_persistent || base->req_complete_cb || request->calling_back) {
-            tern_request_recycle(request);
-        } else {
-            tern_request_recycle_plain(request);
-        }
+        tern_request_recycle(request);
     }
     return OMPI_SUCCESS;
 }
@@ -125,14 +137,13 @@ static bool call_back(tern_request_t *request)
 
 static void fill_status(tern_request_t *request, tern_op_state_t outcome)
 {
-    const tern_op_t *op = &request->op;
-    request->base.req_status = (ompi_status_public_t){
-        .MPI_SOURCE = tern_key_source(op->match.key),
-        .MPI_TAG = tern_key_tag(op->match.key),
-        .MPI_ERROR = tern_mpi_error(outcome),
-        ._cancelled = outcome == TERN_CANCELLED,
-        ._ucount = outcome == TERN_DONE || outcome == TERN_TRUNCATED ? op->bytes : 0,
-    };
+    ompi_status_public_t *status = &request->base.req_status;
+    tern_status_from_op(status, &request->op);
+    status->MPI_ERROR = tern_mpi_error(outcome);
+    if (outcome != TERN_DONE && outcome != TERN_TRUNCATED) {
+        status->_cancelled = outcome == TERN_CANCELLED;
+        status->_ucount = 0;
+    }
 }
 
 static TERN_NOINLINE void complete(tern_request_t *request)

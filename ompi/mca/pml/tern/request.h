@@ -10,8 +10,9 @@ typedef enum tern_request_kind {
     TERN_BUFFERED_COPY, /* the send, unseen by the application, of a copy in the attached buffer */
 } tern_request_kind_t;
 
-/* A request in the pool is neither persistent nor has a callback or a Fortran handle. A blocking
- * call keeps one on its stack, with only what completion needs filled in. */
+/* A request in the pool is a pending receive, and is plain: it is not persistent, and has neither a
+ * callback nor a Fortran handle. A blocking call keeps one on its stack, with only what completion
+ * needs filled in. */
 typedef struct tern_request {
     void *pool_link;
     ompi_request_t base;
@@ -30,8 +31,11 @@ typedef struct tern_request {
 #pragma GCC visibility push(hidden)
 
 void tern_requests_init(tern_lane_t *lane);
+/* Needs the lane's lock. NULL, after telling the user, when out of memory. */
+tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
+                                    ompi_communicator_t *comm);
 int tern_request_free(ompi_request_t **handle);
-tern_request_t *tern_request_carve(tern_lane_t *lane);
+
 /* Completes a chain from tern_lane_take_finished, without the lock: callbacks may call MPI. */
 void tern_requests_complete(tern_op_t *finished);
 void tern_request_recycle(tern_request_t *request);
@@ -56,26 +60,17 @@ static inline tern_request_t *tern_request_of(ompi_request_t *base)
     return TERN_CONTAINER(base, tern_request_t, base);
 }
 
-/* Needs the lane's lock. NULL, after telling the user, when out of memory. The request holds on to
- * the communicator. */
-TERN_INLINE tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
-                                                ompi_communicator_t *comm)
+/* Makes a request from the pool hold on to its communicator. */
+TERN_INLINE void tern_request_activate(tern_request_t *request, ompi_communicator_t *comm,
+                                       bool threaded)
 {
-    tern_request_t *request = tern_free_list_pop(&lane->requests);
-    if (TERN_UNLIKELY(!request) && !(request = tern_request_carve(lane))) {
-        return NULL;
-    }
-    request->kind = kind;
-    request->base.req_complete = REQUEST_PENDING;
-    request->base.req_state = OMPI_REQUEST_ACTIVE;
     request->base.req_mpi_object.comm = comm;
     /* OBJ_RETAIN would be a locked instruction under MPI_THREAD_FUNNELED too. */
-    if (TERN_UNLIKELY(tern_pml.threaded)) {
+    if (threaded) {
         OBJ_RETAIN(comm);
     } else {
         ((opal_object_t *)comm)->obj_reference_count++;
     }
-    return request;
 }
 
 static inline void tern_request_init_on_stack(tern_request_t *request, tern_lane_t *lane,
@@ -93,18 +88,33 @@ static inline bool tern_request_is_complete(ompi_request_t *base)
     return __atomic_load_n(&base->req_complete, __ATOMIC_ACQUIRE) == REQUEST_COMPLETED;
 }
 
-/* tern_request_recycle for a plain request of a single-threaded job, without a call. */
-TERN_INLINE void tern_request_recycle_plain(tern_request_t *request)
+static inline bool tern_request_is_plain(const tern_request_t *request)
+{
+    const ompi_request_t *base = &request->base;
+    return TERN_LIKELY(!base->req_persistent) && TERN_LIKELY(!base->req_complete_cb) &&
+           TERN_LIKELY(base->req_f_to_c_index == MPI_UNDEFINED);
+}
+
+/* Recycles a plain, pending receive of a single-threaded job, unless it is the last to hold on to
+ * its communicator. */
+TERN_INLINE bool tern_request_try_recycle(tern_request_t *request)
 {
     opal_object_t *comm = (opal_object_t *)request->base.req_mpi_object.comm;
     const int32_t references = comm->obj_reference_count;
-    if (TERN_UNLIKELY(tern_pml.threaded || references == 1 ||
-                      request->base.req_f_to_c_index != MPI_UNDEFINED)) {
-        tern_request_recycle(request);
-        return;
+    if (TERN_UNLIKELY(references == 1)) {
+        return false;
     }
     comm->obj_reference_count = references - 1;
     tern_free_list_put(&request->lane->requests, request);
+    return true;
+}
+
+static inline void tern_status_from_op(ompi_status_public_t *status, const tern_op_t *op)
+{
+    status->MPI_SOURCE = tern_key_source(op->match.key);
+    status->MPI_TAG = tern_key_tag(op->match.key);
+    status->_cancelled = false;
+    status->_ucount = op->bytes;
 }
 
 /* Unlocks a lane, and completes whatever has finished in it. */

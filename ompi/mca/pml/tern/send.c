@@ -4,17 +4,30 @@
 
 #include <string.h>
 
+/* The short way, for a burst in a job below MPI_THREAD_MULTIPLE. */
+TERN_INLINE bool sent_in_burst(tern_buffer_t buffer, int rank, int tag,
+                               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+{
+    tern_context_t *context = tern_pml_context(comm);
+    tern_lock_t *lock = &context->lane->lock;
+    const bool sent = TERN_LIKELY(tern_lock_enter_biased(lock)) &&
+                      TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) &&
+                      TERN_LIKELY(tern_buffer_is_dense(buffer)) &&
+                      tern_send_in_burst(context, rank, tag, tern_buffer_start(buffer),
+                                         tern_buffer_bytes(buffer));
+    tern_lock_leave_biased(lock);
+    return TERN_LIKELY(sent);
+}
+
 TERN_INLINE bool sent_at_once(tern_buffer_t buffer, int rank, int tag,
                               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     tern_context_t *context = tern_pml_context(comm);
     tern_lock_t *lock = &context->lane->lock;
-    if (TERN_UNLIKELY(!tern_lock_try_enter(lock))) {
-        return false;
-    }
+    tern_lock_enter(lock);
     const bool sent = tern_start_send_at_once(context, buffer, rank, tag, mode);
     tern_lock_leave(lock);
-    return sent;
+    return TERN_LIKELY(sent);
 }
 
 /* Copies a message into room in the attached buffer. */
@@ -85,15 +98,17 @@ tern_op_state_t tern_send_buffered(tern_buffer_t buffer, int rank, int tag,
     return TERN_NO_MEMORY;
 }
 
-static TERN_NOINLINE int isend_later(const void *address, size_t count, ompi_datatype_t *datatype,
-                                     int rank, int tag, mca_pml_base_send_mode_t mode,
-                                     ompi_communicator_t *comm, ompi_request_t **handle)
+static TERN_NOINLINE int isend_any(const void *address, size_t count, ompi_datatype_t *datatype,
+                                   int rank, int tag, mca_pml_base_send_mode_t mode,
+                                   ompi_communicator_t *comm, ompi_request_t **handle)
 {
     const tern_buffer_t buffer = {(void *)address, count, datatype};
+    if (sent_at_once(buffer, rank, tag, mode, comm)) {
+        return MPI_SUCCESS;
+    }
     if (mode != MCA_PML_BASE_SEND_BUFFERED) {
         return send_with_request(TERN_SEND, buffer, rank, tag, mode, comm, handle);
     }
-    *handle = &ompi_request_empty;
     return tern_mpi_error(tern_send_buffered(buffer, rank, tag, comm));
 }
 
@@ -101,19 +116,23 @@ int tern_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                    ompi_request_t **handle)
 {
-    if (TERN_UNLIKELY(!sent_at_once((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
-                                    mode, comm))) {
-        return isend_later(address, count, datatype, rank, tag, mode, comm, handle);
-    }
+
     *handle = &ompi_request_empty;
-    return MPI_SUCCESS;
+    if (TERN_LIKELY(sent_in_burst((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
+                                  mode, comm))) {
+        return MPI_SUCCESS;
+    }
+    return isend_any(address, count, datatype, rank, tag, mode, comm, handle);
 }
 
-static TERN_NOINLINE int send_and_wait(const void *address, size_t count, ompi_datatype_t *datatype,
-                                       int rank, int tag, mca_pml_base_send_mode_t mode,
-                                       ompi_communicator_t *comm)
+static TERN_NOINLINE int send_any(const void *address, size_t count, ompi_datatype_t *datatype,
+                                  int rank, int tag, mca_pml_base_send_mode_t mode,
+                                  ompi_communicator_t *comm)
 {
     const tern_buffer_t buffer = {(void *)address, count, datatype};
+    if (sent_at_once(buffer, rank, tag, mode, comm)) {
+        return MPI_SUCCESS;
+    }
     if (mode == MCA_PML_BASE_SEND_BUFFERED) {
         return tern_mpi_error(tern_send_buffered(buffer, rank, tag, comm));
     }
@@ -130,9 +149,9 @@ static TERN_NOINLINE int send_and_wait(const void *address, size_t count, ompi_d
 int tern_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                   mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
-    if (TERN_UNLIKELY(!sent_at_once((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
-                                    mode, comm))) {
-        return send_and_wait(address, count, datatype, rank, tag, mode, comm);
+    if (TERN_UNLIKELY(!sent_in_burst((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
+                                     mode, comm))) {
+        return send_any(address, count, datatype, rank, tag, mode, comm);
     }
     return MPI_SUCCESS;
 }

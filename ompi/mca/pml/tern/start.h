@@ -11,7 +11,7 @@
 TERN_INLINE bool tern_start_send_at_once(tern_context_t *context, tern_buffer_t buffer, int rank,
                                          int tag, mca_pml_base_send_mode_t mode)
 {
-    return mode != MCA_PML_BASE_SEND_SYNCHRONOUS && tern_buffer_is_block(buffer) &&
+    return TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) && tern_buffer_is_block(buffer) &&
            tern_send_at_once(context, rank, tag, tern_buffer_start(buffer),
                              tern_buffer_bytes(buffer));
 }
@@ -34,9 +34,27 @@ TERN_INLINE void tern_start_receive(tern_request_t *request, tern_context_t *con
     request->op.match.key = tern_key(rank, tag);
     if (TERN_UNLIKELY(!tern_op_set_buffer(&request->op, buffer, false))) {
         tern_lane_finish(context->lane, &request->op, TERN_NO_MEMORY);
-    } else if (!tern_receive_post_at_once(context, &request->op)) {
+    } else {
         tern_receive_start(context, &request->op);
     }
+}
+
+/* The queues that a receive can be posted to with no further ado, or NULL. Needs the lock to have
+ * been entered the short way. */
+TERN_INLINE tern_queues_t *tern_plain_receive_queues(tern_context_t *context, tern_buffer_t buffer,
+                                                     int tag)
+{
+    tern_queues_t *queues = tern_context_queues(context, tern_key(0, tag));
+    return TERN_LIKELY(tern_buffer_is_dense(buffer) && tern_early_is_empty(&queues->early)) ? queues
+                                                                                            : NULL;
+}
+
+TERN_INLINE void tern_start_plain_receive(tern_request_t *request, tern_queues_t *queues,
+                                          tern_buffer_t buffer, int rank, int tag)
+{
+    request->op.match.key = tern_key(rank, tag);
+    tern_op_set_block(&request->op, buffer);
+    tern_receive_post(queues, &request->op);
 }
 
 _Static_assert(MPI_ANY_SOURCE == TERN_ANY && MPI_ANY_TAG == TERN_ANY,

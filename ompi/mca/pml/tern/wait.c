@@ -35,9 +35,9 @@ static bool is_ours(const ompi_request_t *base)
 TERN_INLINE int retire(ompi_request_t **handle, ompi_status_public_t *status, bool with_error)
 {
     ompi_request_t *base = *handle;
-    const bool plain = is_ours(base) && !base->req_persistent &&
-                       base->req_status.MPI_ERROR == MPI_SUCCESS && !base->req_complete_cb;
-    if (TERN_UNLIKELY(!plain && base != &ompi_request_empty)) {
+    const bool empty = base == &ompi_request_empty;
+    if (TERN_UNLIKELY(!empty && (!is_ours(base) || base->req_state != OMPI_REQUEST_ACTIVE ||
+                                 base->req_status.MPI_ERROR != MPI_SUCCESS))) {
         const int error = stock.req_wait(handle, status);
         if (with_error && status != MPI_STATUS_IGNORE) {
             status->MPI_ERROR = error;
@@ -47,9 +47,13 @@ TERN_INLINE int retire(ompi_request_t **handle, ompi_status_public_t *status, bo
     if (status != MPI_STATUS_IGNORE) {
         OMPI_COPY_STATUS(status, base->req_status, with_error);
     }
+    if (base->req_persistent) {
+        base->req_state = OMPI_REQUEST_INACTIVE;
+        return MPI_SUCCESS;
+    }
     *handle = MPI_REQUEST_NULL;
-    if (plain) {
-        tern_request_recycle_plain(tern_request_of(base));
+    if (!empty) {
+        tern_request_recycle(tern_request_of(base));
     }
     return MPI_SUCCESS;
 }
@@ -79,50 +83,109 @@ static bool any_failed(size_t count, ompi_request_t **handles)
     return false;
 }
 
-/* Waits for the first of the requests. False if another one fails first: this one may then never
- * complete. `failures` is how many failed requests have been looked for. */
-static TERN_NOINLINE bool wait_for_first(size_t count, ompi_request_t **handles, unsigned *failures)
+/* The requests that a wait for all has not dealt with yet. */
+typedef struct remainder {
+    ompi_request_t **handles;
+    ompi_request_t **end;
+    ompi_status_public_t *statuses; /* NULL when they are ignored */
+} remainder_t;
+
+static void step(remainder_t *rest)
 {
-    ompi_request_t *first = handles[0];
-    tern_waiter_t waiter = {0};
-    while (!tern_request_is_complete(first)) {
-        const unsigned failed =
-            atomic_load_explicit(&tern_pml.failed_requests, memory_order_acquire);
-        if (TERN_UNLIKELY(failed != *failures)) {
-            *failures = failed;
-            if (any_failed(count, handles)) {
-                return false;
-            }
-        }
-        if (is_ours(first)) {
-            tern_wait_step(&waiter, tern_request_of(first)->lane);
-        } else {
-            waiter.idle_polls++;
-            tern_wait_share(&waiter);
-        }
+    rest->handles++;
+    if (rest->statuses) {
+        rest->statuses++;
     }
-    return true;
 }
 
-/* Retires each request as soon as its turn comes, while later messages are still on their way. */
+/* Sends that finished at once come in runs. */
+TERN_INLINE void retire_empty(remainder_t *rest)
+{
+    const ompi_status_public_t status = ompi_request_empty.req_status;
+    do {
+        *rest->handles = MPI_REQUEST_NULL;
+        if (rest->statuses) {
+            *rest->statuses = status;
+        }
+        step(rest);
+    } while (rest->handles < rest->end && *rest->handles == &ompi_request_empty);
+}
+
+/* Receives mostly finish in the order of the array. Those that do go straight from the engine to
+ * the application's statuses and back into the pool. Returns the rest of the chain. */
+static TERN_NOINLINE tern_op_t *retire_in_order(remainder_t *remainder, tern_op_t *op)
+{
+    remainder_t local = *remainder;
+    remainder_t *rest = &local;
+    for (; op && rest->handles < rest->end; step(rest)) {
+        tern_request_t *request = TERN_CONTAINER(op, tern_request_t, op);
+        if (TERN_UNLIKELY(*rest->handles != &request->base || op->state != TERN_DONE ||
+                          op->layout || request->kind != TERN_RECEIVE ||
+                          !tern_request_is_plain(request))) {
+            break;
+        }
+        if (rest->statuses) {
+            tern_status_from_op(rest->statuses, op);
+            rest->statuses->MPI_ERROR = MPI_SUCCESS;
+        }
+        tern_op_t *next = op->next_finished;
+        if (TERN_UNLIKELY(!tern_request_try_recycle(request))) {
+            break;
+        }
+        *rest->handles = MPI_REQUEST_NULL;
+        op = next;
+    }
+    *remainder = local;
+    return op;
+}
+
+/* Makes progress for the first of the remainder, which is pending. */
+TERN_INLINE void advance(remainder_t *rest, tern_waiter_t *waiter)
+{
+    ompi_request_t *first = *rest->handles;
+    if (TERN_UNLIKELY(!is_ours(first))) {
+        waiter->idle_polls++;
+        tern_wait_share(waiter);
+        return;
+    }
+    tern_op_t *finished;
+    const int events = tern_poll_lane(tern_request_of(first)->lane, &finished);
+    if (finished && !tern_pml.threaded) {
+        finished = retire_in_order(rest, finished);
+    }
+    if (finished) {
+        tern_requests_complete(finished);
+    }
+    tern_wait_pace(waiter, events);
+}
+
+/* Retires each request as soon as its turn comes, while later messages are still on their way.
+ * After a failure it waits no more: the pending requests may never complete. */
 static int wait_all(size_t count, ompi_request_t **handles, ompi_status_public_t *statuses)
 {
-    int result = MPI_SUCCESS;
-    unsigned failures = 0;
-    for (size_t i = 0; i < count; i++) {
-        ompi_status_public_t *status =
-            statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[i];
-        if (is_pending(handles[i]) &&
-            (result != MPI_SUCCESS || !wait_for_first(count - i, &handles[i], &failures))) {
-            result = MPI_ERR_IN_STATUS;
-            if (status != MPI_STATUS_IGNORE) {
-                status->MPI_ERROR = MPI_ERR_PENDING;
+    remainder_t rest = {handles, handles + count, statuses};
+    tern_waiter_t waiter = {0};
+    unsigned failures_seen = 0;
+    bool failed = false;
+    while (rest.handles < rest.end) {
+        if (*rest.handles == &ompi_request_empty) {
+            retire_empty(&rest);
+        } else if (!is_pending(*rest.handles)) {
+            failed |= retire(rest.handles, rest.statuses, true) != MPI_SUCCESS;
+            step(&rest);
+        } else if (TERN_UNLIKELY(failed)) {
+            if (rest.statuses) {
+                rest.statuses->MPI_ERROR = MPI_ERR_PENDING;
             }
-        } else if (TERN_UNLIKELY(retire(&handles[i], status, true) != MPI_SUCCESS)) {
-            result = MPI_ERR_IN_STATUS;
+            step(&rest);
+        } else if (TERN_UNLIKELY(failures_seen != tern_pml.failed_requests)) {
+            failures_seen = tern_pml.failed_requests;
+            failed = any_failed((size_t)(rest.end - rest.handles), rest.handles);
+        } else {
+            advance(&rest, &waiter);
         }
     }
-    return result;
+    return failed ? MPI_ERR_IN_STATUS : MPI_SUCCESS;
 }
 
 void tern_wait_install(void)

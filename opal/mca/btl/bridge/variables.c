@@ -3,6 +3,8 @@
 #include "opal/constants.h"
 #include "opal/mca/base/mca_base_var.h"
 
+#include <string.h>
+
 _Static_assert(sizeof(long) == sizeof(int64_t), "integers are registered as long");
 
 static const mca_base_var_type_t variable_types[] = {
@@ -31,15 +33,26 @@ int tern_variables_register(const mca_base_component_t *component, const tern_pa
     return OPAL_SUCCESS;
 }
 
+/* The other component may not be loaded. Registering its variable for a moment is then what makes
+ * Open MPI read the user's setting. The copy lasts as long as the process. */
 static const char *text_of(const char *variable)
 {
     int index;
     const char *const *text = NULL;
-    if (mca_base_var_find_by_name(variable, &index) != OPAL_SUCCESS ||
-        mca_base_var_get_value(index, &text, NULL, NULL) != OPAL_SUCCESS) {
+    if (mca_base_var_find_by_name(variable, &index) == OPAL_SUCCESS &&
+        mca_base_var_get_value(index, &text, NULL, NULL) == OPAL_SUCCESS) {
+        return text ? *text : NULL;
+    }
+    char *stored = NULL;
+    index = mca_base_var_register(NULL, NULL, NULL, variable, NULL, MCA_BASE_VAR_TYPE_STRING, NULL,
+                                  0, MCA_BASE_VAR_FLAG_INTERNAL,
+                                  OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_READONLY, &stored);
+    if (index < 0) {
         return NULL;
     }
-    return text ? *text : NULL;
+    const char *copy = stored ? strdup(stored) : NULL;
+    mca_base_var_deregister(index);
+    return copy;
 }
 
 bool tern_variables_resolve(const tern_param_table_t *table, const tern_value_t *values,

@@ -16,13 +16,13 @@ static inline shm_slot_t *shm_inbox_slot(shm_inbox_t *inbox, uint64_t position)
     return &inbox->slots[position % SHM_INBOX_SLOTS];
 }
 
-static inline shm_record_t *shm_slot_record(shm_slot_t *slot)
+static inline tern_record_t *shm_slot_record(shm_slot_t *slot)
 {
-    return (shm_record_t *)slot->record;
+    return (tern_record_t *)slot->record;
 }
 
 /* NULL when the inbox is full. The reader waits at this slot until it is published. */
-static inline shm_record_t *shm_inbox_claim(shm_inbox_writer_t *writer)
+static inline tern_record_t *shm_inbox_claim(shm_inbox_writer_t *writer)
 {
     shm_inbox_t *inbox = writer->inbox;
     uint64_t position = atomic_load_explicit(&inbox->claimed, memory_order_relaxed);

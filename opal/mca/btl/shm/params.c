@@ -45,8 +45,8 @@ static const tern_param_t rows[TERN_SHM_PARAM_COUNT] = {
             .level = TERN_FOR_TUNERS,
             .maximum = 256 * TERN_MIB,
             .unit = "bytes",
-            .help = "Memory for a rank's outgoing chunks; it holds from 4 to 256 of them. 0 fits "
-                    "it to the second-level cache.",
+            .help = "Memory for a rank's outgoing chunks. 0 fits it to the caches and the number "
+                    "of ranks on the node.",
         },
     [TERN_SHM_KERNEL_COPY] =
         {

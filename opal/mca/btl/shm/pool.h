@@ -1,42 +1,68 @@
-/* A sender's pool of chunks of one size, lent to receivers until they sign the chunk's receipt. */
+/* A sender's pool: memory that it lends in chunks, each until its receipt is signed.
+ *
+ * Chunks are cut one after another, round and round. The reader's prefetcher then runs on from each
+ * into the next, and by the time a place is used again it has left both ends' own caches, which
+ * makes it cheaper to write. */
 #ifndef TERN_SHM_POOL_H
 #define TERN_SHM_POOL_H
 
-#include "opal/mca/btl/shm/layout.h"
+#include "opal/class/list.h"
+#include "opal/mca/btl/shm/segment.h"
 
+/* The entry for a chunk's first unit. */
 typedef struct shm_loan {
-    unsigned *borrowed; /* the borrower's count of chunks from this pool; NULL when not lent */
     uint32_t ticket;
+    uint16_t units;
+    uint16_t next; /* the same account's next younger loan */
 } shm_loan_t;
 
+/* Chunks that one peer holds. */
+typedef struct shm_account {
+    tern_link_t link; /* in the pool's `debtors`, or detached */
+    uint16_t oldest;
+    uint16_t *end; /* the youngest loan's `next` */
+    unsigned loans;
+    unsigned units;
+    bool in_order; /* they are signed for in the order of lending */
+} shm_account_t;
+
 typedef struct shm_pool {
-    size_t chunk_bytes;
-    size_t offset;  /* of the first chunk in the segment */
-    unsigned first; /* its number, which indexes the receipts */
-    unsigned count;
-    unsigned available;
-    unsigned
-        cursor; /* chunks are lent in turn: the oldest is the likeliest to be out of all caches */
-    shm_receipt_t *receipts;
-    shm_loan_t loans[SHM_MAX_LARGE_CHUNKS];
+    const shm_segment_t *segment;
+    unsigned unit_count;
+    unsigned free_units;
+    unsigned cursor;     /* never inside a chunk that is lent */
+    unsigned free_until; /* the units from the cursor up to here are free */
+    tern_link_t debtors;
+    bool lent[SHM_MAX_UNITS]; /* set for a lent chunk's first unit */
+    shm_loan_t loans[SHM_MAX_UNITS];
 } shm_pool_t;
 
-void shm_pool_init(shm_pool_t *pool, shm_head_t *head, unsigned first, unsigned count,
-                   size_t offset, size_t chunk_bytes);
+/* The pool starts zeroed. */
+void shm_pool_init(shm_pool_t *pool, const shm_segment_t *segment);
+void shm_account_init(shm_account_t *account, bool in_order);
 
-/* Whether this borrower can have a chunk now. It gets one only while it holds fewer than are left,
- * so receivers that have stopped cannot take them all from those that have not. */
-bool shm_pool_can_lend(shm_pool_t *pool, const unsigned *borrowed);
+/* Takes back the chunks that are signed for. */
+void shm_pool_collect(shm_pool_t *pool, shm_account_t *account);
+void shm_pool_collect_all(shm_pool_t *pool);
 
-/* Only after shm_pool_can_lend. */
-shm_chunk_reference_t shm_pool_lend(shm_pool_t *pool, unsigned *borrowed, size_t bytes);
+/* An account gets a chunk only while it holds less than is left, so receivers that have stopped
+ * cannot take everything from those that have not. Fills in the reference's `unit` and `ticket`. */
+bool shm_pool_lend(shm_pool_t *pool, shm_account_t *account, size_t bytes,
+                   shm_chunk_reference_t *chunk);
 
-/* For the receiver, on the sender's segment, when it has read the chunk. */
-static inline void shm_chunk_return(shm_head_t *sender, const shm_chunk_reference_t *reference)
+/* For whoever is the last to read a chunk, on its owner's segment. */
+static inline void shm_chunk_sign(const shm_segment_t *owner, const shm_chunk_reference_t *chunk)
 {
-    /* Pairs with the acquire in the pool's `collect`. */
-    atomic_store_explicit(&sender->receipts[reference->chunk].ticket, reference->ticket,
-                          memory_order_release);
+    /* Pairs with the acquire in shm_pool_collect. */
+    atomic_store_explicit(&owner->head->receipts[chunk->unit], chunk->ticket, memory_order_release);
+}
+
+/* Where a payload starts in its owner's segment. */
+static inline size_t shm_chunk_offset(const shm_segment_t *owner,
+                                      const shm_chunk_reference_t *chunk)
+{
+    return owner->geometry.pool_offset + ((size_t)chunk->unit << owner->geometry.unit_log2) +
+           chunk->start;
 }
 
 #endif

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 enum {
-    SMALL_CHUNK_BYTES = 4096,
-    MIN_LARGE_CHUNKS = 4
+    MIN_POOL_PIECES = 8,
+    MIN_UNIT_BYTES = 1024
 };
 
 static void destroy_endpoint(shm_endpoint_t *endpoint)
@@ -37,6 +37,7 @@ shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator
     endpoint->locator = *locator;
     endpoint->base.port = &port->base;
     shm_sender_init(endpoint);
+    shm_chunks_init(&endpoint->chunks, &port->pool, &endpoint->segment);
     const tern_name_t name = endpoint->segment.head->name;
     if (!port->host->admit(port->host->context, &endpoint->base, &name)) {
         tern_reason_add(why, "out of memory");
@@ -65,8 +66,13 @@ static tern_endpoint_t *shm_connect(tern_port_t *base, TERN_UNUSED const tern_na
 
 static void shm_tend(tern_port_t *base, TERN_UNUSED uint64_t now_ns)
 {
-    TERN_MAP_EACH (slot, &shm_port_of(base)->endpoints)
-        shm_sender_tend(slot->value);
+    shm_port_t *port = shm_port_of(base);
+    TERN_MAP_EACH (slot, &port->endpoints) {
+        shm_endpoint_t *endpoint = slot->value;
+        shm_sender_tend(endpoint);
+        shm_chunks_tend(&endpoint->chunks);
+    }
+    shm_pool_collect_all(&port->pool);
 }
 
 static void shm_close(tern_port_t *base)
@@ -75,28 +81,30 @@ static void shm_close(tern_port_t *base)
     TERN_MAP_EACH (slot, &port->endpoints)
         destroy_endpoint(slot->value);
     tern_map_clear(&port->endpoints);
+
     shm_segment_detach(&port->segment);
     close(port->address.locator.fd);
     free(port);
 }
 
-static size_t large_chunk_bytes(const tern_port_host_t *host, const tern_value_t *settings)
+static size_t largest_piece_bytes(const tern_port_host_t *host, const tern_value_t *settings)
 {
-    size_t bytes = (size_t)settings[TERN_SHM_CHUNK_SIZE].integer;
-    if (!bytes)
-        bytes = tern_clamp((size_t)1
-                               << (tern_log2_ceil(tern_topology_l1_bytes(host->topology) + 1) - 1),
-                           16 * TERN_KIB, 64 * TERN_KIB);
-    return tern_round_up(bytes, SMALL_CHUNK_BYTES);
+    const size_t chosen = (size_t)settings[TERN_SHM_CHUNK_SIZE].integer;
+    const size_t fitting = (size_t)1 << tern_log2_ceil(tern_topology_l1_bytes(host->topology));
+    return chosen ? tern_round_up(chosen, SHM_PAGE_BYTES)
+                  : tern_clamp(fitting, 32 * TERN_KIB, 64 * TERN_KIB);
 }
 
-static unsigned large_chunk_count(const tern_port_host_t *host, const tern_value_t *settings,
-                                  size_t chunk_bytes)
+/* A stream is fastest when it cycles through several times a core's own cache, as long as the
+ * shared caches have room for that beside every rank's data. */
+static size_t preferred_pool_bytes(const tern_port_host_t *host, const tern_value_t *settings)
 {
-    size_t bytes = (size_t)settings[TERN_SHM_POOL_SIZE].integer;
-    if (!bytes)
-        bytes = tern_clamp(tern_topology_l2_bytes(host->topology), 512 * TERN_KIB, 2 * TERN_MIB);
-    return (unsigned)tern_clamp(bytes / chunk_bytes, MIN_LARGE_CHUNKS, SHM_MAX_LARGE_CHUNKS);
+    const size_t chosen = (size_t)settings[TERN_SHM_POOL_SIZE].integer;
+    const size_t share = tern_topology_shared_cache_bytes(host->topology) /
+                         tern_max(host->local_processes, 1) / host->name.lane_count;
+    return chosen ? chosen
+                  : tern_clamp(tern_min(share / 2, 8 * tern_topology_l2_bytes(host->topology)),
+                               2 * TERN_MIB, 8 * TERN_MIB);
 }
 
 TERN_EXPORT tern_port_open_t tern_btl_shm_open;
@@ -109,23 +117,21 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
         tern_reason_add(why, "out of memory");
         return NULL;
     }
-    const size_t chunk_bytes = large_chunk_bytes(host, settings);
-    const unsigned chunk_count = large_chunk_count(host, settings, chunk_bytes);
-    const size_t large_bytes = chunk_count * chunk_bytes;
-    if (!shm_segment_create(
-            &port->segment, &port->address, &host->name, (unsigned)settings[TERN_SHM_RINGS].integer,
-            (size_t)1 << tern_log2_ceil((uint64_t)settings[TERN_SHM_RING_SIZE].integer),
-            large_bytes + (size_t)SHM_SMALL_CHUNKS * SMALL_CHUNK_BYTES, why)) {
+    const size_t piece_bytes = largest_piece_bytes(host, settings);
+    const size_t pool_bytes =
+        tern_max(preferred_pool_bytes(host, settings), MIN_POOL_PIECES * piece_bytes);
+    port->segment.geometry = (shm_geometry_t){
+        .unit_log2 = tern_log2_ceil(tern_max((pool_bytes - 1) / SHM_MAX_UNITS + 1, MIN_UNIT_BYTES)),
+        .ring_count = (uint32_t)settings[TERN_SHM_RINGS].integer,
+        .ring_bytes = 1U << tern_log2_ceil((uint64_t)settings[TERN_SHM_RING_SIZE].integer),
+    };
+    if (!shm_segment_create(&port->segment, &port->address, &host->name, pool_bytes, why)) {
         free(port);
         return NULL;
     }
-    const size_t offset = port->segment.geometry.chunks_offset;
-    shm_pool_init(&port->pools[SHM_LARGE], port->segment.head, SHM_SMALL_CHUNKS, chunk_count,
-                  offset, chunk_bytes);
-    shm_pool_init(&port->pools[SHM_SMALL], port->segment.head, 0, SHM_SMALL_CHUNKS,
-                  offset + large_bytes, SMALL_CHUNK_BYTES);
+    shm_pool_init(&port->pool, &port->segment);
     port->host = host;
-    port->deliver = host->deliver;
+
     port->base = (tern_port_t){
         .progress = shm_progress,
         .tend = shm_tend,
@@ -134,10 +140,11 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
         .close = shm_close,
         .limits =
             {
-                .max_message_bytes = chunk_bytes,
+                /* With room for what the host adds to a piece. */
+                .max_message_bytes = piece_bytes + TERN_CACHE_LINE,
                 .eager_bytes = (size_t)settings[TERN_SHM_EAGER_LIMIT].integer,
-                .lead_bytes = chunk_bytes,
-                .piece_bytes = 8 * TERN_KIB,
+                .lead_bytes = piece_bytes,
+                .piece_bytes = tern_max(piece_bytes / 4, SHM_PAGE_BYTES),
             },
         .rma = settings[TERN_SHM_KERNEL_COPY].flag ? shm_kernel_copy_enable() : NULL,
         .address = &port->address,

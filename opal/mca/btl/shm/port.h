@@ -3,37 +3,38 @@
 #define TERN_SHM_PORT_H
 
 #include "opal/class/map.h"
+#include "opal/mca/btl/shm/chunks.h"
 #include "opal/mca/btl/shm/inbox.h"
 #include "opal/mca/btl/shm/params.h"
-#include "opal/mca/btl/shm/pool.h"
+
 #include "opal/mca/btl/shm/ring.h"
 #include "opal/mca/btl/shm/segment.h"
-
-enum {
-    SHM_SMALL,
-    SHM_LARGE,
-    SHM_POOL_COUNT
-};
 
 typedef struct shm_port shm_port_t;
 
 typedef struct shm_endpoint {
-    tern_endpoint_t base;
+    tern_endpoint_t base; /* `window.next` is where the next record in `out` starts */
     shm_port_t *port;
-    shm_ring_t out;      /* borrowed from the peer */
-    char *cleared;       /* a place ahead in `out` that is known to be zero */
-    unsigned sent_epoch; /* the port's `epoch` at the last send */
+    shm_ring_t out; /* borrowed from the peer */
+    char *cleared;  /* a record ahead in `out` that is known to be clear */
+    bool in_burst;  /* it has sent since the last poll */
+    struct shm_endpoint *next_in_burst;
 
     /* Between reserve and commit. */
+    tern_record_t *reserved_record;
     uint64_t reserved_flags;
     size_t reserved_body_bytes;
     char *reserved_after;
+    shm_chunk_reference_t reserved_chunk;
 
     shm_segment_t segment;
     shm_inbox_writer_t inbox;
-    unsigned borrowed[SHM_POOL_COUNT]; /* chunks that the peer holds */
-    int until_ring;                    /* messages through the inbox before a ring is asked for */
-    char *tended_next;                 /* `out.next` at the last tend */
+    shm_chunks_t chunks;
+    bool exchanging;         /* a long shuttle has come, ... */
+    unsigned exchange_epoch; /* ... in this epoch */
+
+    int until_ring;    /* messages through the inbox before a ring is asked for */
+    char *tended_next; /* `window.next` at the last tend */
     unsigned idle_tends;
 
     shm_locator_t locator;
@@ -42,25 +43,32 @@ typedef struct shm_endpoint {
 
 /* A ring of this port's that a peer has borrowed. */
 typedef struct shm_source {
+    char *next;
+    size_t expected_bytes;     /* of the next record, or 0 */
+    uint64_t resting_until_ns; /* 0 when it is polled */
     shm_ring_t ring;
     shm_endpoint_t *sender;
     unsigned number;
+    unsigned read_epoch;      /* the last in which something was here */
+    const char *caught_up_at; /* where it last caught up with a burst, ... */
+    uint64_t caught_up_ns;    /* ... and when */
+    uint64_t rest_ns;
 } shm_source_t;
 
 struct shm_port {
     tern_port_t base;
-    unsigned epoch; /* counts polls: two sends in one epoch are part of a burst */
+    unsigned epoch; /* counts polls */
     unsigned source_count;
     unsigned turn; /* the source that is polled first; the inbox comes after the last */
     uint64_t inbox_position;
+    shm_endpoint_t *in_burst; /* a chain */
     const tern_port_host_t *host;
-    bool (*deliver)(void *owner, tern_header_t header, const void *body, size_t bytes);
     shm_segment_t segment;
     shm_source_t sources[TERN_SHM_MAX_RINGS];
 
     tern_map_t endpoints; /* by token */
     shm_address_t address;
-    shm_pool_t pools[SHM_POOL_COUNT];
+    shm_pool_t pool;
 };
 
 static inline shm_port_t *shm_port_of(tern_port_t *port)
@@ -81,6 +89,16 @@ shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator
 void shm_sender_init(shm_endpoint_t *endpoint);
 /* Gives back a ring that has been idle. */
 void shm_sender_tend(shm_endpoint_t *endpoint);
+
+/* A poll ends every burst. */
+static inline void shm_end_bursts(shm_port_t *port)
+{
+    for (shm_endpoint_t *endpoint = port->in_burst; endpoint; endpoint = endpoint->next_in_burst) {
+        endpoint->in_burst = false;
+        endpoint->base.window.last = NULL;
+    }
+    port->in_burst = NULL;
+}
 
 /* kernel_copy.c */
 const tern_rma_ops_t *shm_kernel_copy_enable(void);

@@ -12,10 +12,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    PAGE_BYTES = 4096
-};
-
 _Static_assert(TERN_COUNT(((shm_head_t *)0)->rings) == TERN_SHM_MAX_RINGS,
                "a control for each ring");
 
@@ -61,13 +57,12 @@ bool shm_circles_meet(const shm_circle_t *own, const shm_circle_t *other, tern_r
     return false;
 }
 
-static shm_geometry_t lay_out(unsigned ring_count, size_t ring_bytes, size_t chunks_bytes)
+static shm_geometry_t lay_out(shm_geometry_t geometry, size_t pool_bytes)
 {
-    shm_geometry_t geometry = {.ring_count = ring_count, .ring_bytes = (uint32_t)ring_bytes};
-    geometry.rings_offset = tern_round_up(sizeof(shm_head_t), PAGE_BYTES);
-    geometry.chunks_offset =
-        geometry.rings_offset + ring_count * (ring_bytes + SHM_RING_SLACK_BYTES);
-    geometry.segment_bytes = geometry.chunks_offset + chunks_bytes;
+    geometry.rings_offset = tern_round_up(sizeof(shm_head_t), SHM_PAGE_BYTES);
+    geometry.pool_offset = geometry.rings_offset + (size_t)geometry.ring_count *
+                                                       (geometry.ring_bytes + SHM_RING_SLACK_BYTES);
+    geometry.segment_bytes = geometry.pool_offset + pool_bytes;
     return geometry;
 }
 
@@ -78,13 +73,12 @@ static shm_head_t *map(int fd, size_t bytes)
 }
 
 bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const tern_name_t *name,
-                        unsigned ring_count, size_t ring_bytes, size_t chunks_bytes,
-                        tern_reason_t *why)
+                        size_t pool_bytes, tern_reason_t *why)
 {
     memset(address, 0, sizeof *address);
     if (!find_circle(&address->circle, why))
         return false;
-    segment->geometry = lay_out(ring_count, ring_bytes, chunks_bytes);
+    segment->geometry = lay_out(segment->geometry, pool_bytes);
     const size_t bytes = segment->geometry.segment_bytes;
     shm_locator_t *locator = &address->locator;
     locator->pid = getpid();
@@ -108,13 +102,13 @@ bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const te
 
 static bool is_sound(const shm_geometry_t *geometry, size_t file_bytes)
 {
-    const shm_geometry_t expected = lay_out(geometry->ring_count, geometry->ring_bytes, 0);
+    const shm_geometry_t expected = lay_out(*geometry, 0);
     return geometry->ring_count <= TERN_SHM_MAX_RINGS &&
            geometry->ring_bytes >= 2 * SHM_RING_SLACK_BYTES &&
            !(geometry->ring_bytes & (geometry->ring_bytes - 1)) &&
            geometry->rings_offset == expected.rings_offset &&
-           geometry->chunks_offset == expected.chunks_offset &&
-           geometry->segment_bytes == file_bytes && geometry->chunks_offset <= file_bytes;
+           geometry->pool_offset == expected.pool_offset && geometry->segment_bytes == file_bytes &&
+           geometry->pool_offset <= file_bytes && geometry->unit_log2 < 32;
 }
 
 /* The token tells the segment from whatever a later process with the same pid has open. */

@@ -24,11 +24,10 @@ typedef struct shm_segment {
     shm_geometry_t geometry; /* a checked copy */
 } shm_segment_t;
 
-/* Lays out a segment with these rings and this much room for chunks. The caller closes the
- * locator's descriptor when no more peers will come. */
+/* The caller has set the geometry's ring count, ring size and unit, and closes the locator's
+ * descriptor when no more peers will come. */
 bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const tern_name_t *name,
-                        unsigned ring_count, size_t ring_bytes, size_t chunks_bytes,
-                        tern_reason_t *why);
+                        size_t pool_bytes, tern_reason_t *why);
 
 bool shm_circles_meet(const shm_circle_t *own, const shm_circle_t *other, tern_reason_t *why);
 bool shm_segment_attach(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why);

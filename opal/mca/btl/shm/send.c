@@ -10,6 +10,13 @@ enum {
     /* Messages before it asks again when every ring was lent. */
     RETRY_MESSAGES = 256,
     IDLE_TENDS = 2,
+
+    /* For so many polls after a long shuttle has come, another is expected. */
+    EXCHANGE_POLLS = 300,
+    EXCHANGE_PIECE_BYTES = 32768,
+    /* Above this a payload keeps its place in a cache line. The receiver's buffer most likely has
+     * the same, and then both copies are about 15% faster. */
+    SKEW_FROM_BYTES = 4096,
 };
 
 static void borrow_ring(shm_endpoint_t *endpoint)
@@ -17,11 +24,12 @@ static void borrow_ring(shm_endpoint_t *endpoint)
     shm_head_t *head = endpoint->segment.head;
     endpoint->until_ring = RETRY_MESSAGES;
     uint64_t lent = atomic_load_explicit(&head->lent_rings, memory_order_relaxed);
-    const unsigned number = ~lent ? (unsigned)__builtin_ctzll(~lent) : TERN_SHM_MAX_RINGS;
-    if (number >= endpoint->segment.geometry.ring_count)
+    const uint64_t bit = ~lent & (lent + 1);
+    const unsigned number = tern_log2_ceil(bit);
+    if (!bit || number >= endpoint->segment.geometry.ring_count)
         return;
     /* Pairs with the release in the owner's take_ring_back. */
-    const uint64_t bit = UINT64_C(1) << number;
+
     if (atomic_fetch_or_explicit(&head->lent_rings, bit, memory_order_acquire) & bit) {
         endpoint->until_ring = 1;
         return;
@@ -35,6 +43,7 @@ static void borrow_ring(shm_endpoint_t *endpoint)
         shm_ring_at(shm_segment_ring(&endpoint->segment, number),
                     endpoint->segment.geometry.ring_bytes, &head->rings[number].consumed);
     endpoint->idle_tends = 0;
+    endpoint->base.window.next = endpoint->out.start;
     shm_ring_reset(&endpoint->out);
     shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator,
                       shm_control((tern_header_t){.id = number}, SHM_RING_OPENED, 0), 0);
@@ -46,54 +55,69 @@ void shm_sender_tend(shm_endpoint_t *endpoint)
     if (!endpoint->out.start)
         return;
     endpoint->idle_tends =
-        endpoint->out.next == endpoint->tended_next ? endpoint->idle_tends + 1 : 0;
-    endpoint->tended_next = endpoint->out.next;
+        endpoint->base.window.next == endpoint->tended_next ? endpoint->idle_tends + 1 : 0;
+    endpoint->tended_next = endpoint->base.window.next;
     if (endpoint->idle_tends >= IDLE_TENDS && shm_inbox_claim(&endpoint->inbox)) {
         shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator,
                           shm_control((tern_header_t){0}, SHM_RING_CLOSED, 0), 0);
         endpoint->out = (shm_ring_t){0};
+        endpoint->base.window = (tern_window_t){0};
         endpoint->cleared = NULL;
     }
 }
 
-/* The first message since the last poll is probably what the peer waits for, so it gets cache lines
- * of its own. Those that follow it share lines. */
-static inline uint64_t burst_flag(const shm_endpoint_t *endpoint)
+/* Room for a record on the current path, or NULL when that is full. The first message since the
+ * last poll is probably what the peer waits for, so it gets cache lines of its own. */
+static tern_record_t *claim_record(shm_endpoint_t *endpoint, uint64_t flags, size_t body_bytes)
 {
-    return endpoint->sent_epoch == endpoint->port->epoch ? 0 : SHM_LONE;
-}
-
-/* Room for a record on the current path, or NULL when that is full. */
-static shm_record_t *claim_record(shm_endpoint_t *endpoint, uint64_t flags, size_t body_bytes)
-{
-    shm_ring_t *ring = &endpoint->out;
     endpoint->reserved_body_bytes = body_bytes;
     endpoint->reserved_flags = flags;
-    if (!ring->start)
-        return shm_inbox_claim(&endpoint->inbox);
+    if (!endpoint->out.start)
+        return endpoint->reserved_record = shm_inbox_claim(&endpoint->inbox);
 
-    endpoint->reserved_flags |= burst_flag(endpoint);
-    char *end = shm_record_end(
-        ring->next, shm_control((tern_header_t){0}, endpoint->reserved_flags, body_bytes));
-    endpoint->reserved_after = end < ring->bound ? end : shm_ring_find_room(ring, end);
-    return endpoint->reserved_after ? (shm_record_t *)ring->next : NULL;
+    char *record = endpoint->base.window.next;
+    endpoint->reserved_flags |= endpoint->in_burst ? 0 : SHM_LONE;
+    endpoint->reserved_after =
+        shm_ring_find_room(&endpoint->out, shm_record_end(record, body_bytes, !endpoint->in_burst));
+    return endpoint->reserved_record = endpoint->reserved_after ? (tern_record_t *)record : NULL;
 }
 
-/* Zeroing the next control word would hold up a lone record by one more cache miss. So it is done
- * after the record before, on the guess that both have the same size. */
-TERN_INLINE void publish(shm_endpoint_t *endpoint, uint64_t control, uint64_t word, char *after)
+/* Lets the host write the rest of a burst itself, as far as the ring is known to be free. */
+static inline void open_window(shm_endpoint_t *endpoint)
 {
-    shm_ring_t *ring = &endpoint->out;
-    if (!(control & SHM_LONE) || after != endpoint->cleared)
-        atomic_store_explicit(shm_control_at(after), 0, memory_order_relaxed);
-    shm_ring_publish(ring, control, word, after);
-    if (control & SHM_LONE) {
-        char *guess = shm_record_end(after, control);
-        endpoint->sent_epoch = endpoint->port->epoch;
-        endpoint->cleared = guess < ring->bound ? guess : NULL;
-        if (endpoint->cleared)
-            atomic_store_explicit(shm_control_at(guess), 0, memory_order_relaxed);
-    }
+    endpoint->base.window.last = endpoint->out.bound - TERN_MAX_PLAIN_RECORD_BYTES;
+}
+
+/* Clearing the next record would hold this one up by another cache miss. So that is done after the
+ * lone record before, on the guess that both have the same size. */
+TERN_INLINE void publish_lone(shm_endpoint_t *endpoint, uint64_t control, uint64_t word,
+                              char *after)
+{
+    if (after != endpoint->cleared)
+        tern_record_clear(after);
+    tern_record_publish(endpoint->base.window.next, control, word);
+    endpoint->base.window.next = after;
+
+    char *guess = shm_record_end(after, tern_record_body_bytes(control), true);
+    endpoint->cleared = guess < endpoint->out.bound ? guess : NULL;
+    if (endpoint->cleared)
+        tern_record_clear(guess);
+    endpoint->in_burst = true;
+    endpoint->next_in_burst = endpoint->port->in_burst;
+    endpoint->port->in_burst = endpoint;
+    open_window(endpoint);
+}
+
+static void publish_in_burst(shm_endpoint_t *endpoint, uint64_t control, uint64_t word, char *after)
+{
+    char *record = endpoint->base.window.next;
+    tern_record_clear(after);
+    tern_record_publish(record, control, word);
+    endpoint->base.window.next = after;
+    open_window(endpoint);
+    const size_t distance = tern_max(TERN_WRITE_AHEAD_BYTES, 4 * tern_record_body_bytes(control));
+    for (const char *line = record; line < after; line += TERN_CACHE_LINE)
+        tern_prefetch_for_write(line + distance);
 }
 
 static void shm_commit(tern_endpoint_t *base, tern_header_t header, TERN_UNUSED size_t bytes)
@@ -101,6 +125,10 @@ static void shm_commit(tern_endpoint_t *base, tern_header_t header, TERN_UNUSED 
     shm_endpoint_t *endpoint = shm_endpoint_of(base);
     const uint64_t control =
         shm_control(header, endpoint->reserved_flags, endpoint->reserved_body_bytes);
+    /* Written last, so that the line which the peer polls is taken from it only once. */
+    if (control & SHM_IN_CHUNK)
+        memcpy(endpoint->reserved_record->body, &endpoint->reserved_chunk,
+               sizeof endpoint->reserved_chunk);
     if (!endpoint->out.start) {
         shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator, control, header.word);
         if (--endpoint->until_ring <= 0)
@@ -111,7 +139,10 @@ static void shm_commit(tern_endpoint_t *base, tern_header_t header, TERN_UNUSED 
         shm_ring_begin_lap(&endpoint->out);
         endpoint->cleared = NULL;
     }
-    publish(endpoint, control, header.word, endpoint->reserved_after);
+    if (control & SHM_LONE)
+        publish_lone(endpoint, control, header.word, endpoint->reserved_after);
+    else
+        publish_in_burst(endpoint, control, header.word, endpoint->reserved_after);
 }
 
 static size_t inline_bytes(const shm_endpoint_t *endpoint)
@@ -121,82 +152,87 @@ static size_t inline_bytes(const shm_endpoint_t *endpoint)
 
 static void *reserve_inline(shm_endpoint_t *endpoint, size_t bytes)
 {
-    shm_record_t *record = claim_record(endpoint, 0, bytes);
+    tern_record_t *record = claim_record(endpoint, 0, bytes);
     return record ? record->body : NULL;
 }
 
-static unsigned pool_for(const shm_port_t *port, size_t bytes)
+/* While long messages flow both ways, a shuttle is worth waiting for. */
+static bool awaits_shuttle(const shm_endpoint_t *endpoint, size_t bytes)
 {
-    return bytes <= port->pools[SHM_SMALL].chunk_bytes ? SHM_SMALL : SHM_LARGE;
+    return bytes >= EXCHANGE_PIECE_BYTES && endpoint->exchanging &&
+           endpoint->port->epoch - endpoint->exchange_epoch < EXCHANGE_POLLS;
 }
 
-/* Room for exactly `bytes`, or NULL. */
-static void *reserve_whole(shm_endpoint_t *endpoint, size_t bytes)
+static bool take_chunk(shm_endpoint_t *endpoint, size_t bytes)
+{
+    shm_chunks_t *chunks = &endpoint->chunks;
+    shm_chunk_reference_t *chunk = &endpoint->reserved_chunk;
+    if (shm_chunks_may_have_shuttle(chunks) && endpoint->out.start &&
+        shm_chunks_take_shuttle(chunks, bytes, endpoint->base.following_bytes, chunk))
+        return true;
+    return !awaits_shuttle(endpoint, bytes) && shm_chunks_take_plain(chunks, bytes, chunk);
+}
+
+/* Room for exactly `bytes`, or NULL. In a chunk it starts `skew` bytes into a cache line. */
+static char *reserve_whole(shm_endpoint_t *endpoint, size_t bytes, size_t skew)
 {
     if (bytes <= inline_bytes(endpoint))
         return reserve_inline(endpoint, bytes);
-
-    shm_port_t *port = endpoint->port;
-    const unsigned size = pool_for(port, bytes);
-    if (!shm_pool_can_lend(&port->pools[size], &endpoint->borrowed[size]))
+    /* Room in a ring can be left unused, but a slot in the inbox cannot. */
+    if (endpoint->out.start && !claim_record(endpoint, SHM_IN_CHUNK, sizeof(shm_chunk_reference_t)))
         return NULL;
-    shm_record_t *record = claim_record(endpoint, SHM_IN_CHUNK, sizeof(shm_chunk_reference_t));
-    if (!record)
+    if (!take_chunk(endpoint, skew + bytes))
         return NULL;
-    const shm_chunk_reference_t reference =
-        shm_pool_lend(&port->pools[size], &endpoint->borrowed[size], bytes);
-    memcpy(record->body, &reference, sizeof reference);
-    return shm_segment_at(&port->segment, reference.offset);
+    if (!endpoint->out.start &&
+        !claim_record(endpoint, SHM_IN_CHUNK, sizeof(shm_chunk_reference_t))) {
+        shm_chunk_sign(&endpoint->port->segment, &endpoint->reserved_chunk);
+        return NULL;
+    }
+    endpoint->reserved_chunk.start += (uint32_t)skew;
+    endpoint->reserved_chunk.bytes = (uint32_t)bytes;
+    return shm_chunks_outgoing(&endpoint->chunks, &endpoint->reserved_chunk);
 }
 
 static void *shm_reserve(tern_endpoint_t *base, size_t *bytes)
 {
     shm_endpoint_t *endpoint = shm_endpoint_of(base);
-    const shm_port_t *port = endpoint->port;
-    *bytes = tern_min(*bytes, port->base.limits.max_message_bytes);
-    void *room = reserve_whole(endpoint, *bytes);
-    const unsigned size = pool_for(port, *bytes);
-    if (room || *bytes <= inline_bytes(endpoint) || endpoint->borrowed[size] ||
-        port->pools[size].available)
+    *bytes = tern_min(*bytes, base->port->limits.max_message_bytes);
+    void *room = reserve_whole(endpoint, *bytes, 0);
+    if (room || *bytes <= inline_bytes(endpoint) || endpoint->chunks.plain.loans ||
+        awaits_shuttle(endpoint, *bytes))
         return room;
-    /* Other peers hold every chunk, and this one must not wait for them. */
+    /* Other peers hold the pool, and this one must not wait for them. */
     *bytes = inline_bytes(endpoint);
     return reserve_inline(endpoint, *bytes);
 }
 
-static TERN_NOINLINE bool send_any(tern_endpoint_t *base, tern_header_t header, const void *body,
-                                   size_t bytes)
+static TERN_NOINLINE TERN_FLATTEN bool send_any(tern_endpoint_t *base, tern_header_t header,
+                                                const void *body, size_t bytes)
 {
-    void *room = reserve_whole(shm_endpoint_of(base), bytes);
+    shm_endpoint_t *endpoint = shm_endpoint_of(base);
+    char *room = reserve_whole(endpoint, bytes,
+                               bytes > SKEW_FROM_BYTES ? (uintptr_t)body % TERN_CACHE_LINE : 0);
     if (!room)
         return false;
-    tern_copy(room, body, bytes);
+
+    tern_copy_outward(room, body, bytes, endpoint->in_burst);
     shm_commit(base, header, bytes);
     return true;
 }
 
-/* A short message into a ring that is known to have room makes no call. */
-TERN_INLINE bool send_short(tern_endpoint_t *base, tern_header_t header, const void *body,
-                            size_t bytes, uint64_t flags)
-{
-    shm_endpoint_t *endpoint = shm_endpoint_of(base);
-    char *record = endpoint->out.next;
-    const uint64_t control = shm_control(header, flags, bytes);
-    char *end = shm_record_end(record, control);
-    if (TERN_UNLIKELY(end >= endpoint->out.bound))
-        return send_any(base, header, body, bytes);
-    tern_copy_small(((shm_record_t *)record)->body, body, bytes);
-    publish(endpoint, control, header.word, end);
-    return true;
-}
-
+/* A short, lone message into a ring that is known to have room makes no call. Without a ring there
+ * is never room: both pointers are null. */
 static bool shm_send(tern_endpoint_t *base, tern_header_t header, const void *body, size_t bytes)
 {
     shm_endpoint_t *endpoint = shm_endpoint_of(base);
-    if (TERN_UNLIKELY(bytes > TERN_SMALL_COPY_BYTES || !endpoint->out.start))
+    char *record = base->window.next;
+    if (TERN_UNLIKELY(bytes > TERN_SMALL_COPY_BYTES || endpoint->in_burst ||
+                      endpoint->out.bound - record <= 2 * (ptrdiff_t)TERN_CACHE_PAIR))
         return send_any(base, header, body, bytes);
-    return burst_flag(endpoint) ? send_short(base, header, body, bytes, SHM_LONE)
-                                : send_short(base, header, body, bytes, 0);
+    tern_copy_small(((tern_record_t *)record)->body, body, bytes);
+    publish_lone(endpoint, shm_control(header, SHM_LONE, bytes), header.word,
+                 shm_record_end(record, bytes, true));
+    return true;
 }
 
 void shm_sender_init(shm_endpoint_t *endpoint)

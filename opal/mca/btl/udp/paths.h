@@ -6,7 +6,7 @@
 #include "opal/mca/btl/udp/ip.h"
 
 enum {
-    TERN_UDP_MAX_PATHS = 12
+    TERN_UDP_MAX_PATHS = 10
 };
 
 typedef struct tern_udp_path {
