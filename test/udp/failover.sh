@@ -55,3 +55,15 @@ sleep 1.5
 kill -CONT "$(<pid.1)"
 await_rounds
 end_exchange || fail "the job failed"
+
+# A second NIC on the same subnet, which the routing table does not use. Each NIC answers ARP for
+# its own address only, as is usual on such hosts.
+add_network eth2 10.3.0./24
+plug a eth3 eth2 10.3.0.3/24
+on a sh -c 'echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore'
+on a sh -c 'echo 0 | tee /proc/sys/net/ipv4/conf/*/rp_filter'
+start_exchange --mca btl_udp_if_include 10.3.0.0/24
+ip link set a-eth2 nomaster
+await_rounds
+end_exchange || fail "the job failed"
+reaches a 10.3.0.3

@@ -65,6 +65,20 @@ static void add_source(tern_udp_card_t *card, const tern_udp_target_t *source)
             (tern_udp_address_t){.ip = source->ip, .mtu = UINT16_MAX, .is_far = true};
 }
 
+/* Also by each other NIC on the source's subnet, since the routing table's choice may be dead. */
+static void send_welcome(tern_udp_peer_t *peer, const tern_udp_target_t *source,
+                         const tern_udp_welcome_t *welcome)
+{
+    for (size_t i = 0; i <= peer->path_count; i++) {
+        const tern_udp_target_t *target = i ? &peer->paths[i - 1].target : source;
+        if (!i ||
+            (target->interface && !source->interface && tern_ip_equal(&target->ip, &source->ip)))
+            tern_udp_output_add_body(&tern_udp_port_for(peer)->output, target,
+                                     tern_udp_seal_for(peer), TERN_UDP_WELCOME, welcome,
+                                     sizeof *welcome, 0);
+    }
+}
+
 bool tern_udp_take_hello(tern_udp_port_t *port, const tern_udp_target_t *source, const char *body,
                          size_t bytes)
 {
@@ -88,8 +102,7 @@ bool tern_udp_take_hello(tern_udp_port_t *port, const tern_udp_target_t *source,
     }
     if (peer->state == TERN_UDP_GONE)
         return true;
-    tern_udp_output_add_body(&port->output, source, tern_udp_seal_for(peer), TERN_UDP_WELCOME,
-                             &hello.trial, sizeof(tern_udp_welcome_t), 0);
+    send_welcome(peer, source, &hello.trial);
     if (hello.trial.is_alarmed && peer->state == TERN_UDP_OPEN && peer->path_count > 1 &&
         peer->search.retry.due_ns == TERN_NEVER)
         tern_udp_search_start(peer, false);

@@ -216,14 +216,17 @@ static void read_line(const char *path, char *line, int capacity)
         fclose(file);
 }
 
-unsigned tern_udp_link_speed(const tern_udp_local_t *local)
+void tern_udp_interfaces_measure(tern_udp_interfaces_t *interfaces)
 {
-    char path[64];
-    char line[32];
-    snprintf(path, sizeof path, "/sys/class/net/%s/speed", local->name);
-    read_line(path, line, sizeof line);
-    long speed = strtol(line, NULL, 10);
-    return speed > 0 ? (unsigned)speed : 0;
+    for (size_t i = 0; !interfaces->is_measured && i < interfaces->usable_count; i++) {
+        char path[64];
+        char line[32];
+        snprintf(path, sizeof path, "/sys/class/net/%s/speed", interfaces->locals[i].name);
+        read_line(path, line, sizeof line);
+        long megabits = strtol(line, NULL, 10);
+        interfaces->locals[i].megabits = megabits > 0 ? (uint32_t)megabits : 0;
+    }
+    interfaces->is_measured = true;
 }
 
 uint64_t tern_udp_network_stack(const char *host_name)

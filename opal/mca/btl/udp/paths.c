@@ -21,7 +21,7 @@ static uint64_t merit_of(const tern_udp_local_t *local, const tern_udp_address_t
 {
     bool is_direct = is_on_link(local, remote) && !IN6_IS_ADDR_LINKLOCAL(&remote->ip);
     unsigned nearness = 2 * !local->address.is_far + !remote->is_far;
-    return (uint64_t)is_direct << 48 | (uint64_t)tern_udp_link_speed(local) << 8 | nearness << 1 |
+    return (uint64_t)is_direct << 48 | (uint64_t)local->megabits << 8 | nearness << 1 |
            tern_ip_is_v4(&remote->ip);
 }
 

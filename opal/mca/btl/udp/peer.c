@@ -61,6 +61,7 @@ tern_udp_peer_t *tern_udp_peer_meet(tern_udp_port_t *port, const tern_name_t *na
     if (peer)
         return peer;
     tern_udp_path_t paths[TERN_UDP_MAX_PATHS];
+    tern_udp_interfaces_measure(&port->interfaces);
     size_t path_count = tern_udp_paths_find(&port->interfaces, &port->card, card,
                                             (size_t)port->settings[TERN_UDP_MTU].integer, paths);
     if (!path_count) {

@@ -11,7 +11,8 @@ enum {
     /* A message of this size pays for its own system call. */
     LARGE_BYTES = 32 * 1024,
     MOST_UNBATCHED = 64,
-    PROMPT_BATCHES_TO_TRUST = 16,
+    /* Sending one more message of each run by itself costs, over this many, one stranded batch. */
+    PROMPT_BATCHES_TO_TRUST = 256,
 };
 
 static tern_udp_peer_t *peer_of(tern_endpoint_t *endpoint)
