@@ -85,7 +85,7 @@ static void visit(tern_helper_t *helper, tern_lane_t *lane)
     }
     for (unsigned i = 0; i < lane->port_count; i++) {
         tern_port_t *port = lane->ports[i];
-        if (port->prepare_wait) {
+        if (port->prepare_wait && !port->waking_costs_peers) {
             wake_by(helper, port->prepare_wait(port, tern_now_ns()));
             wake_on(helper, port->wait_fd);
         }
@@ -97,7 +97,7 @@ static void look_after(tern_helper_t *helper, watch_t *watch, uint64_t now_ns)
     tern_lane_t *lane = watch->lane;
     const uint64_t patience_ns = patience_of(lane);
     const unsigned polls = atomic_load_explicit(&lane->polls, memory_order_relaxed);
-    if (polls != watch->polls) {
+    if (polls != watch->polls || atomic_load(&lane->sleepers)) {
         watch->polls = polls;
         watch->attended_ns = now_ns;
     }

@@ -38,6 +38,7 @@ struct tern_lane {
     atomic_bool tend_due;
     /* Read by the helper thread, without the lock, to learn whether anybody attends the lane. */
     atomic_uint polls;
+atomic_uint sleepers; /* application threads that sleep on its ports, which is attending too */
     tern_op_state_t failure; /* TERN_DONE, or the error that every operation now ends in */
     bool sweep_due;          /* it has failed, and operations are still pending */
     bool unattended;         /* the helper thread is the one inside */

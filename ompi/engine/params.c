@@ -84,6 +84,17 @@ static const tern_param_t rows[TERN_ENGINE_PARAM_COUNT] = {
             .help = "Independent sets of queues that communicators are spread over. 0 means 8 "
                     "under MPI_THREAD_MULTIPLE and otherwise 1.",
         },
+    [TERN_PARAM_SPIN_TIME] =
+        {
+            .name = "spin_time",
+            .level = TERN_FOR_USERS,
+            .fallback.integer = 1000,
+            .minimum = -1,
+            .maximum = INT32_MAX,
+            .unit = "microseconds",
+            .help = "How long a blocked rank polls before it sleeps, or -1 never to sleep. It "
+                    "sleeps sooner when it finds the CPUs too few for the job.",
+        },
 };
 
 const tern_param_table_t tern_engine_params = {"pml", "tern", rows, TERN_COUNT(rows)};

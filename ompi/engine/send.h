@@ -16,22 +16,9 @@ static inline bool tern_may_send_at_once(const tern_peer_t *peer, size_t bytes)
     return TERN_LIKELY(peer && bytes < peer->at_once_below && peer->credit > 0);
 }
 
-/* A standard send of one block, finished on the spot without an operation. False if that is not
- * possible now, and then nothing has happened. */
-TERN_INLINE bool tern_send_at_once(tern_context_t *context, int rank, int tag, const void *payload,
-                                   size_t bytes)
-{
-    tern_peer_t *peer = tern_context_known_peer(context, rank);
-    const tern_header_t header = {tern_context_key(context, tag), (uint32_t)context->id,
-                                  TERN_WHOLE};
-    if (TERN_UNLIKELY(!tern_may_send_at_once(peer, bytes) ||
-                      !peer->endpoint->send(peer->endpoint, header, payload, bytes)))
-        return false;
-    tern_send_account(peer, bytes, tern_charge(bytes));
-    return true;
-}
-
-/* The same without any call, for the middle of a burst to one rank. */
+/* A standard send of one block, finished on the spot without an operation or any call, in the
+ * middle of a burst to one rank. False if that is not possible now, and then nothing has happened.
+ */
 TERN_INLINE bool tern_send_in_burst(tern_context_t *context, int rank, int tag, const void *payload,
                                     size_t bytes)
 {
@@ -42,6 +29,23 @@ TERN_INLINE bool tern_send_in_burst(tern_context_t *context, int rank, int tag, 
         return false;
     tern_window_append(&peer->endpoint->window, (uint32_t)context->id, TERN_WHOLE,
                        tern_context_key(context, tag), payload, bytes);
+    tern_send_account(peer, bytes, tern_charge(bytes));
+    return true;
+}
+
+/* The same in any place. */
+TERN_INLINE bool tern_send_at_once(tern_context_t *context, int rank, int tag, const void *payload,
+                                   size_t bytes)
+{
+    tern_peer_t *peer = tern_context_known_peer(context, rank);
+    if (TERN_UNLIKELY(!tern_may_send_at_once(peer, bytes)))
+        return false;
+    if (tern_send_in_burst(context, rank, tag, payload, bytes))
+        return true;
+    const tern_header_t header = {tern_context_key(context, tag), (uint32_t)context->id,
+                                  TERN_WHOLE};
+    if (TERN_UNLIKELY(!peer->endpoint->send(peer->endpoint, header, payload, bytes)))
+        return false;
     tern_send_account(peer, bytes, tern_charge(bytes));
     return true;
 }

@@ -123,6 +123,8 @@ struct tern_port {
      * `wait_fd` has not become readable, or TERN_NEVER. */
     uint64_t (*prepare_wait)(tern_port_t *port, uint64_t now_ns);
     int wait_fd;
+    /* A peer pays a system call to make `wait_fd` readable, so the helper thread polls instead. */
+    bool waking_costs_peers;
     /* While the application is outside MPI, the host's helper thread calls `progress`. This is how
      * soon it must notice that, or 0 for the host's own pace. It wakes this often, so raise the
      * value again in `tend`. Relaxed accesses suffice. */

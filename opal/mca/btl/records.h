@@ -70,11 +70,13 @@ static inline void tern_record_publish(char *record, uint64_t control, uint64_t 
 typedef struct tern_window {
     char *next;
     char *last; /* a plain record may start before this; NULL when the window is shut */
+    const _Atomic uint32_t *reader_asleep; /* while this is not zero, only `send` will do */
 } tern_window_t;
 
 static inline bool tern_window_takes(const tern_window_t *window, size_t bytes)
 {
-    return bytes <= TERN_SMALL_COPY_BYTES && (uintptr_t)window->next < (uintptr_t)window->last;
+    return bytes <= TERN_SMALL_COPY_BYTES && (uintptr_t)window->next < (uintptr_t)window->last &&
+           !atomic_load_explicit(window->reader_asleep, memory_order_relaxed);
 }
 
 /* Sends a message that the window takes. */

@@ -1,6 +1,7 @@
 /* The component: how Open MPI loads, selects and unloads Tern. */
 #include "ompi/mca/pml/tern/pml.h"
 
+#include "ompi/mca/pml/tern/sleep.h"
 #include "ompi/mca/pml/tern/wait.h"
 #include "opal/mca/btl/bridge/variables.h"
 
@@ -56,6 +57,7 @@ static mca_pml_base_module_t *initialise(int *priority, TERN_UNUSED bool progres
     if (tern_variables_resolve(&tern_engine_params, variables, tern_pml.settings, &why)) {
         tern_pml.log.verbosity = (tern_log_level_t)tern_pml.settings[TERN_PARAM_VERBOSE].integer;
         if (tern_pml_open_lanes(&why)) {
+            tern_progress_init();
             tern_wait_install();
             *priority = PRIORITY;
             return &tern_pml_module;
@@ -69,6 +71,7 @@ static mca_pml_base_module_t *initialise(int *priority, TERN_UNUSED bool progres
 static int finalise(void)
 {
     tern_wait_uninstall();
+    tern_sleep_finalise();
     tern_pml_close_lanes();
     return OMPI_SUCCESS;
 }

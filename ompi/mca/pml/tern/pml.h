@@ -12,6 +12,9 @@ typedef struct tern_pml {
     bool threaded; /* MPI_THREAD_MULTIPLE */
     /* Counts requests that have ended in an error, so that a waiter knows when to look for one. */
     atomic_uint failed_requests;
+    /* Above 0 while other processes or threads are found to want this core. Relaxed, and only a
+     * hint. */
+    atomic_int crowding;
     unsigned lane_count;
     tern_lane_t *lanes[TERN_MAX_LANES];
     _Atomic(tern_helper_t *) helper;

@@ -2,6 +2,7 @@
 
 #include "ompi/engine/receive.h"
 #include "ompi/engine/send.h"
+#include "ompi/mca/pml/tern/sleep.h"
 
 enum {
     REQUESTS_PER_SLAB = 512
@@ -172,6 +173,8 @@ static TERN_NOINLINE void complete(tern_request_t *request)
     }
     if (previous == REQUEST_ABANDONED) {
         tern_request_recycle(request);
+    } else if (tern_is_sleeper(previous)) {
+        tern_wake_sleeper(previous);
     } else if (previous != REQUEST_PENDING) {
         wait_sync_update(previous, 1, error);
     }

@@ -78,6 +78,7 @@ static inline void tern_request_init_on_stack(tern_request_t *request, tern_lane
 {
     request->lane = lane;
     request->kind = kind;
+    request->base.req_type = OMPI_REQUEST_PML;
     request->base.req_complete = REQUEST_PENDING;
     request->base.req_complete_cb = NULL;
 }

@@ -1,30 +1,6 @@
 #include "ompi/mca/pml/tern/wait.h"
 
-#include <sched.h>
-
-/* About 20 us. Past that a yield costs little, and the peer may be waiting for this very core. */
-enum {
-    IDLE_POLLS_BEFORE_YIELD = 4096
-};
-
 static ompi_request_fns_t stock;
-
-int tern_progress_all_lanes(void)
-{
-    int events = 0;
-    for (unsigned i = 0; i < tern_pml.lane_count; i++) {
-        events += tern_progress_lane(tern_pml.lanes[i]);
-    }
-    return events;
-}
-
-void tern_wait_share(const tern_waiter_t *waiter)
-{
-    opal_progress();
-    if (waiter->idle_polls >= IDLE_POLLS_BEFORE_YIELD && !opal_progress_yield_when_idle) {
-        sched_yield();
-    }
-}
 
 static bool is_ours(const ompi_request_t *base)
 {
@@ -58,17 +34,60 @@ TERN_INLINE int retire(ompi_request_t **handle, ompi_status_public_t *status, bo
     return MPI_SUCCESS;
 }
 
+static bool is_pending(ompi_request_t *base)
+{
+    return !tern_request_is_complete(base) && base->req_state != OMPI_REQUEST_INACTIVE;
+}
+
+/* One turn of a wait for another component's request, or for any of several. */
+static void wait_elsewhere(tern_waiter_t *waiter, ompi_request_t *awaited)
+{
+    waiter->idle_polls++;
+    tern_wait_idle(waiter, awaited, true);
+}
+
 static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
 {
     if (is_ours(*handle)) {
         tern_wait_until_complete(tern_request_of(*handle));
+    } else {
+        for (tern_waiter_t waiter = {0}; is_pending(*handle);) {
+            wait_elsewhere(&waiter, *handle);
+        }
     }
     return retire(handle, status, false);
 }
 
-static bool is_pending(ompi_request_t *base)
+/* Returns when Open MPI's own wait for any or some of the requests would not block. */
+static void wait_for_any(size_t count, ompi_request_t **handles)
 {
-    return !tern_request_is_complete(base) && base->req_state != OMPI_REQUEST_INACTIVE;
+    for (tern_waiter_t waiter = {0};; wait_elsewhere(&waiter, NULL)) {
+        bool pending = false;
+        for (size_t i = 0; i < count; i++) {
+            if (is_pending(handles[i])) {
+                pending = true;
+            } else if (handles[i]->req_state != OMPI_REQUEST_INACTIVE) {
+                return;
+            }
+        }
+        if (!pending) {
+            return;
+        }
+    }
+}
+
+static int wait_any(size_t count, ompi_request_t **handles, int *index,
+                    ompi_status_public_t *status)
+{
+    wait_for_any(count, handles);
+    return stock.req_wait_any(count, handles, index, status);
+}
+
+static int wait_some(size_t count, ompi_request_t **handles, int *done, int *indices,
+                     ompi_status_public_t *statuses)
+{
+    wait_for_any(count, handles);
+    return stock.req_wait_some(count, handles, done, indices, statuses);
 }
 
 static bool any_failed(size_t count, ompi_request_t **handles)
@@ -144,19 +163,19 @@ TERN_INLINE void advance(remainder_t *rest, tern_waiter_t *waiter)
 {
     ompi_request_t *first = *rest->handles;
     if (TERN_UNLIKELY(!is_ours(first))) {
-        waiter->idle_polls++;
-        tern_wait_share(waiter);
+        wait_elsewhere(waiter, first);
         return;
     }
-    tern_op_t *finished;
-    const int events = tern_poll_lane(tern_request_of(first)->lane, &finished);
+    tern_lane_t *lane = tern_request_of(first)->lane;
+tern_op_t *finished;
+const int events = tern_poll_lane(lane, &finished);
     if (finished && !tern_pml.threaded) {
         finished = retire_in_order(rest, finished);
     }
     if (finished) {
         tern_requests_complete(finished);
     }
-    tern_wait_pace(waiter, events);
+    tern_wait_pace(waiter, lane, events, first);
 }
 
 /* Retires each request as soon as its turn comes, while later messages are still on their way.
@@ -193,6 +212,8 @@ void tern_wait_install(void)
     stock = ompi_request_functions;
     ompi_request_functions.req_wait = wait_one;
     ompi_request_functions.req_wait_all = wait_all;
+    ompi_request_functions.req_wait_any = wait_any;
+    ompi_request_functions.req_wait_some = wait_some;
 }
 
 void tern_wait_uninstall(void)

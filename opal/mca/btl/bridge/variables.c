@@ -45,8 +45,8 @@ static const char *text_of(const char *variable)
     }
     char *stored = NULL;
     index = mca_base_var_register(NULL, NULL, NULL, variable, NULL, MCA_BASE_VAR_TYPE_STRING, NULL,
-                                  0, MCA_BASE_VAR_FLAG_INTERNAL,
-                                  OPAL_INFO_LVL_9, MCA_BASE_VAR_SCOPE_READONLY, &stored);
+                                  0, MCA_BASE_VAR_FLAG_INTERNAL, OPAL_INFO_LVL_9,
+                                  MCA_BASE_VAR_SCOPE_READONLY, &stored);
     if (index < 0) {
         return NULL;
     }

@@ -25,7 +25,7 @@ static const shm_segment_t *owner_of_incoming(const shm_chunks_t *chunks,
     return chunk->flags & SHM_CHUNK_RECEIVERS ? chunks->pool->segment : chunks->peer;
 }
 
-static void give_back_parked(shm_chunks_t *chunks, unsigned count)
+void shm_chunks_give_back(shm_chunks_t *chunks, unsigned count)
 {
     for (unsigned i = 0; i < count; i++)
         shm_chunk_sign(chunks->parked[i].flags & SHM_CHUNK_RECEIVERS ? chunks->peer
@@ -40,13 +40,13 @@ static void give_back_parked(shm_chunks_t *chunks, unsigned count)
 static void park(shm_chunks_t *chunks, shm_chunk_reference_t shuttle)
 {
     if (chunks->parked_count == TERN_COUNT(chunks->parked))
-        give_back_parked(chunks, 1);
+        shm_chunks_give_back(chunks, 1);
     shuttle.start = 0;
     shuttle.flags &= ~SHM_CHUNK_UNFINISHED;
     chunks->parked[chunks->parked_count++] = shuttle;
 }
 
-/* Half of the pool stays free of shuttles, which may be away for long. */
+/* About half of the pool stays free of shuttles, which may be away for long. */
 static bool launch(shm_chunks_t *chunks, size_t bytes)
 {
     shm_pool_t *pool = chunks->pool;
@@ -55,10 +55,11 @@ static bool launch(shm_chunks_t *chunks, size_t bytes)
         .size_log2 = (uint8_t)tern_log2_ceil(bytes - tern_min(bytes / 2, SHUTTLE_MARGIN_BYTES)),
     };
     if (chunks->parked_count) {
-        give_back_parked(chunks, chunks->parked_count);
+        shm_chunks_give_back(chunks, chunks->parked_count);
         shm_pool_collect(pool, &chunks->shuttles);
     }
     if (chunks->shuttles.loans >= SHM_SHUTTLES_PER_PEER ||
+        2 * pool->unordered_units >= pool->unit_count ||
         !shm_pool_lend(pool, &chunks->shuttles, capacity_of(&shuttle), &shuttle))
         return false;
     chunks->open = shuttle;
@@ -127,6 +128,6 @@ void shm_chunks_finish(shm_chunks_t *chunks, const shm_chunk_reference_t *chunk)
 
 void shm_chunks_tend(shm_chunks_t *chunks)
 {
-    give_back_parked(chunks, chunks->stale_count);
+    shm_chunks_give_back(chunks, chunks->stale_count);
     chunks->stale_count = chunks->parked_count;
 }

@@ -54,6 +54,8 @@ const char *shm_chunks_incoming(const shm_chunks_t *chunks, const shm_chunk_refe
 /* When that payload has been read. */
 void shm_chunks_finish(shm_chunks_t *chunks, const shm_chunk_reference_t *chunk);
 
+/* Gives back the oldest parked shuttles. */
+void shm_chunks_give_back(shm_chunks_t *chunks, unsigned count);
 /* Gives back the shuttles that wait here in vain. */
 void shm_chunks_tend(shm_chunks_t *chunks);
 

@@ -101,14 +101,22 @@ enum {
     SHM_MAX_UNITS = 8192
 };
 
+enum {
+    SHM_WAKE_FOR_MESSAGES = 1,
+    SHM_WAKE_FOR_ROOM = 2
+};
+
 /* The start of a segment; the rings and the pool follow. */
 typedef struct shm_head {
     /* Written once, before the address is published. */
     uint64_t token;
+    uint64_t bell;
     uint32_t wire_version;
     tern_name_t name;
     shm_geometry_t geometry;
 
+    /* What the owner wants to be woken for. It sets this, and whoever rings its bell clears it. */
+    alignas(TERN_CACHE_PAIR) _Atomic uint32_t asleep;
     /* A bit for each ring that is lent. The borrower sets it, and the owner clears it. */
     alignas(TERN_CACHE_PAIR) _Atomic uint64_t lent_rings;
     shm_ring_control_t rings[64];

@@ -34,6 +34,7 @@ void shm_pool_collect(shm_pool_t *pool, shm_account_t *account)
             account->loans--;
             account->units -= loan->units;
             pool->free_units += loan->units;
+            pool->unordered_units -= account->in_order ? 0 : loan->units;
         } else if (account->in_order) {
             return;
         } else {
@@ -89,6 +90,7 @@ bool shm_pool_lend(shm_pool_t *pool, shm_account_t *account, size_t bytes,
     pool->lent[unit] = true;
     pool->cursor += units;
     pool->free_units -= units;
+    pool->unordered_units += account->in_order ? 0 : units;
 
     *account->end = unit;
     account->end = &loan->next;

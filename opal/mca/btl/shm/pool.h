@@ -30,8 +30,9 @@ typedef struct shm_pool {
     const shm_segment_t *segment;
     unsigned unit_count;
     unsigned free_units;
-    unsigned cursor;     /* never inside a chunk that is lent */
-    unsigned free_until; /* the units from the cursor up to here are free */
+    unsigned unordered_units; /* lent to accounts that are not in order */
+    unsigned cursor;          /* never inside a chunk that is lent */
+    unsigned free_until;      /* the units from the cursor up to here are free */
     tern_link_t debtors;
     bool lent[SHM_MAX_UNITS]; /* set for a lent chunk's first unit */
     shm_loan_t loans[SHM_MAX_UNITS];

@@ -1,8 +1,10 @@
-/* Opening and closing a port, and its endpoints. */
+/* A port's life: opening, sleeping, housekeeping and closing. */
 #include "opal/mca/btl/shm/port.h"
 
+#include "opal/runtime/clock.h"
 #include "opal/runtime/topology.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,56 +14,36 @@ enum {
     MIN_UNIT_BYTES = 1024
 };
 
-static void destroy_endpoint(shm_endpoint_t *endpoint)
+/* A sender looks at `asleep` after it publishes, with no fence between. So it may miss the flag
+ * while its message is still on the way out of its core, which takes far less than this. */
+#define GRACE_NS (2 * TERN_MICROSECOND)
+#define MEETING_RETRY_NS TERN_MILLISECOND
+
+void shm_wake(shm_endpoint_t *endpoint)
 {
-    shm_segment_detach(&endpoint->segment);
-    free(endpoint);
+    if (atomic_exchange_explicit(&endpoint->segment.head->asleep, 0, memory_order_relaxed))
+        shm_bell_ring(endpoint->port->base.wait_fd, endpoint->bell);
 }
 
-shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator,
-                                  tern_reason_t *why)
-{
-    shm_endpoint_t *endpoint = tern_map_get(&port->endpoints, locator->token);
-    if (endpoint)
-        return endpoint;
-    endpoint = tern_map_reserve(&port->endpoints) ? calloc(1, sizeof *endpoint) : NULL;
-    if (!endpoint) {
-        tern_reason_add(why, "out of memory");
-        return NULL;
-    }
-    if (!shm_segment_attach(&endpoint->segment, locator, why)) {
-        free(endpoint);
-        return NULL;
-    }
-    endpoint->port = port;
-    endpoint->locator = *locator;
-    endpoint->base.port = &port->base;
-    shm_sender_init(endpoint);
-    shm_chunks_init(&endpoint->chunks, &port->pool, &endpoint->segment);
-    const tern_name_t name = endpoint->segment.head->name;
-    if (!port->host->admit(port->host->context, &endpoint->base, &name)) {
-        tern_reason_add(why, "out of memory");
-        destroy_endpoint(endpoint);
-        return NULL;
-    }
-    tern_map_put(&port->endpoints, locator->token, endpoint);
-    return endpoint;
-}
-
-static tern_endpoint_t *shm_connect(tern_port_t *base, TERN_UNUSED const tern_name_t *peer,
-                                    const void *address, size_t address_bytes, tern_reason_t *why)
+static uint64_t shm_prepare_wait(tern_port_t *base, uint64_t now_ns)
 {
     shm_port_t *port = shm_port_of(base);
-    shm_address_t other;
-    if (address_bytes != sizeof other) {
-        tern_reason_add(why, "its address is malformed");
-        return NULL;
-    }
-    memcpy(&other, address, sizeof other);
-    if (!shm_circles_meet(&port->address.circle, &other.circle, why))
-        return NULL;
-    shm_endpoint_t *endpoint = shm_endpoint_find(port, &other.locator, why);
-    return endpoint ? &endpoint->base : NULL;
+    if (shm_answer_bell(port))
+        return now_ns;
+    const uint32_t reasons =
+        SHM_WAKE_FOR_MESSAGES | (port->refused_epoch == port->epoch ? SHM_WAKE_FOR_ROOM : 0);
+    const bool news = atomic_exchange(&port->segment.head->asleep, reasons) != reasons;
+    const uint64_t grace_ends_ns = news ? tern_now_ns() + GRACE_NS : 0;
+    do {
+        if (shm_has_mail(port)) {
+            atomic_store_explicit(&port->segment.head->asleep, 0, memory_order_relaxed);
+            return now_ns;
+        }
+    } while (tern_now_ns() < grace_ends_ns);
+    /* Room may have been made before the flag was set: the host must try once more. */
+    if (news && (reasons & SHM_WAKE_FOR_ROOM))
+        return now_ns;
+    return tern_list_is_empty(&port->meetings) ? TERN_NEVER : now_ns + MEETING_RETRY_NS;
 }
 
 static void shm_tend(tern_port_t *base, TERN_UNUSED uint64_t now_ns)
@@ -71,19 +53,32 @@ static void shm_tend(tern_port_t *base, TERN_UNUSED uint64_t now_ns)
         shm_endpoint_t *endpoint = slot->value;
         shm_sender_tend(endpoint);
         shm_chunks_tend(&endpoint->chunks);
+        endpoint->pid_checked = false;
     }
     shm_pool_collect_all(&port->pool);
+    shm_answer_bell(port);
+    tern_pages_forget(&port->pages);
 }
 
 static void shm_close(tern_port_t *base)
 {
     shm_port_t *port = shm_port_of(base);
-    TERN_MAP_EACH (slot, &port->endpoints)
-        destroy_endpoint(slot->value);
+    TERN_MAP_EACH (slot, &port->endpoints) {
+        shm_endpoint_t *endpoint = slot->value;
+        /* A peer of another job may live on. */
+        shm_give_ring_back(endpoint);
+        shm_chunks_give_back(&endpoint->chunks, endpoint->chunks.parked_count);
+        if (endpoint->segment.head)
+            shm_segment_detach(&endpoint->segment);
+        free(endpoint);
+    }
     tern_map_clear(&port->endpoints);
 
     shm_segment_detach(&port->segment);
+    tern_pages_close(&port->pages);
     close(port->address.locator.fd);
+    if (base->wait_fd >= 0)
+        close(base->wait_fd);
     free(port);
 }
 
@@ -131,11 +126,15 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
     }
     shm_pool_init(&port->pool, &port->segment);
     port->host = host;
+    port->bell_epoch = SHM_RARE_BELL_POLLS;
+    tern_list_init(&port->meetings);
 
     port->base = (tern_port_t){
         .progress = shm_progress,
         .tend = shm_tend,
-        .wait_fd = -1,
+        .prepare_wait = shm_prepare_wait,
+        .wait_fd = shm_bell_open(port->address.bell),
+        .waking_costs_peers = true,
         .connect = shm_connect,
         .close = shm_close,
         .limits =
@@ -146,9 +145,16 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
                 .lead_bytes = piece_bytes,
                 .piece_bytes = tern_max(piece_bytes / 4, SHM_PAGE_BYTES),
             },
-        .rma = settings[TERN_SHM_KERNEL_COPY].flag ? shm_kernel_copy_enable() : NULL,
+
         .address = &port->address,
         .address_bytes = sizeof port->address,
     };
+    if (port->base.wait_fd < 0) {
+        tern_reason_add(why, "cannot open a local socket (%s); check ulimit -n", strerror(errno));
+        shm_close(&port->base);
+        return NULL;
+    }
+    if (settings[TERN_SHM_KERNEL_COPY].flag)
+        port->base.rma = shm_kernel_copy_enable();
     return &port->base;
 }

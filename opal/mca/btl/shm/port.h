@@ -3,12 +3,20 @@
 #define TERN_SHM_PORT_H
 
 #include "opal/class/map.h"
+#include "opal/mca/btl/shm/bell.h"
 #include "opal/mca/btl/shm/chunks.h"
 #include "opal/mca/btl/shm/inbox.h"
 #include "opal/mca/btl/shm/params.h"
 
 #include "opal/mca/btl/shm/ring.h"
 #include "opal/mca/btl/shm/segment.h"
+#include "opal/runtime/pages.h"
+
+/* Looking at the bell is a system call. */
+enum {
+    SHM_RARE_BELL_POLLS = 1 << 17,
+    SHM_EAGER_BELL_POLLS = 16
+};
 
 typedef struct shm_port shm_port_t;
 
@@ -27,7 +35,7 @@ typedef struct shm_endpoint {
     char *reserved_after;
     shm_chunk_reference_t reserved_chunk;
 
-    shm_segment_t segment;
+    shm_segment_t segment; /* `head` is NULL until it is mapped */
     shm_inbox_writer_t inbox;
     shm_chunks_t chunks;
     bool exchanging;         /* a long shuttle has come, ... */
@@ -37,7 +45,12 @@ typedef struct shm_endpoint {
     char *tended_next; /* `window.next` at the last tend */
     unsigned idle_tends;
 
-    shm_locator_t locator;
+    shm_locator_t locator; /* with pid 0 if its segment came over the bell */
+    uint64_t bell;
+    unsigned rank;
+    bool introduced;     /* it has been sent the own segment */
+    tern_link_t meeting; /* in the port's `meetings`, or detached */
+    bool pid_checked;    /* since the last tend */
     bool kernel_copy_denied;
 } shm_endpoint_t;
 
@@ -57,7 +70,9 @@ typedef struct shm_source {
 
 struct shm_port {
     tern_port_t base;
-    unsigned epoch; /* counts polls */
+    unsigned epoch;         /* counts polls */
+    unsigned bell_epoch;    /* when the bell is next looked at */
+    unsigned refused_epoch; /* the last in which a send found no room */
     unsigned source_count;
     unsigned turn; /* the source that is polled first; the inbox comes after the last */
     uint64_t inbox_position;
@@ -67,7 +82,9 @@ struct shm_port {
     shm_source_t sources[TERN_SHM_MAX_RINGS];
 
     tern_map_t endpoints; /* by token */
+    tern_link_t meetings; /* endpoints that are swapping segments */
     shm_address_t address;
+    tern_pages_t pages;
     shm_pool_t pool;
 };
 
@@ -81,14 +98,31 @@ static inline shm_endpoint_t *shm_endpoint_of(tern_endpoint_t *endpoint)
     return TERN_CONTAINER(endpoint, shm_endpoint_t, base);
 }
 
-/* port.c: the endpoint for a segment, attached and admitted on first use. NULL with the reason. */
-shm_endpoint_t *shm_endpoint_find(shm_port_t *port, const shm_locator_t *locator,
-                                  tern_reason_t *why);
+/* port.c */
+void shm_wake(shm_endpoint_t *endpoint);
+
+static inline void shm_wake_if_asleep(shm_endpoint_t *endpoint, uint32_t reason)
+{
+    /* Keeps the compiler from looking before the news is out. */
+    atomic_signal_fence(memory_order_seq_cst);
+    if (TERN_UNLIKELY(atomic_load_explicit(&endpoint->segment.head->asleep, memory_order_relaxed) &
+                      reason))
+        shm_wake(endpoint);
+}
+
+/* contact.c */
+tern_endpoint_t *shm_connect(tern_port_t *base, const tern_name_t *peer, const void *address,
+                             size_t address_bytes, tern_reason_t *why);
+/* Maps a segment through /proc. NULL with the reason. */
+shm_endpoint_t *shm_attach(shm_port_t *port, const shm_locator_t *locator, tern_reason_t *why);
+/* Empties the bell. Returns how many peers have become reachable. */
+int shm_answer_bell(shm_port_t *port);
 
 /* send.c */
 void shm_sender_init(shm_endpoint_t *endpoint);
 /* Gives back a ring that has been idle. */
 void shm_sender_tend(shm_endpoint_t *endpoint);
+void shm_give_ring_back(shm_endpoint_t *endpoint);
 
 /* A poll ends every burst. */
 static inline void shm_end_bursts(shm_port_t *port)
@@ -105,5 +139,6 @@ const tern_rma_ops_t *shm_kernel_copy_enable(void);
 
 /* receive.c */
 int shm_progress(tern_port_t *base);
+bool shm_has_mail(shm_port_t *port);
 
 #endif

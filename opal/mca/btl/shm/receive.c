@@ -33,7 +33,7 @@ static TERN_NOINLINE bool reject(const shm_port_t *port, const shm_endpoint_t *s
     tern_reason_add(
         &cause,
         "a message from rank %u in shared memory is corrupt; look for a stray write in either rank",
-        tern_name_rank(&sender->segment.head->name));
+        sender->rank);
     port->host->fail(port->host->context, cause.text);
     return false;
 }
@@ -180,6 +180,7 @@ static TERN_NOINLINE outcome_t read_ring(const shm_port_t *port, shm_source_t *s
         control = following;
     }
     shm_ring_release(&source->ring, source->next);
+    shm_wake_if_asleep(source->sender, SHM_WAKE_FOR_ROOM);
     return outcome;
 }
 
@@ -220,18 +221,23 @@ static void take_ring_back(shm_port_t *port, const shm_endpoint_t *sender)
 static TERN_NOINLINE shm_endpoint_t *meet(shm_port_t *port, const shm_locator_t *locator)
 {
     tern_reason_t cause = {"a rank on this host sent a message, but shm cannot reach it"};
-    shm_endpoint_t *sender = shm_endpoint_find(port, locator, &cause);
+    /* Its segment may be waiting in the bell. */
+    shm_answer_bell(port);
+    shm_endpoint_t *sender = tern_map_get(&port->endpoints, locator->token);
+    if (!sender || !sender->segment.head)
+        sender = shm_attach(port, locator, &cause);
     if (!sender)
         port->host->fail(port->host->context, cause.text);
     return sender;
 }
 
 /* Returns the host's hint. */
-static bool read_slot(shm_port_t *port, shm_slot_t *slot, uint64_t control)
+static bool read_slot(shm_port_t *port, shm_slot_t *slot, uint64_t control, shm_endpoint_t **from)
 {
     shm_endpoint_t *sender = tern_map_get(&port->endpoints, slot->sender.token);
-    if (!sender && !(sender = meet(port, &slot->sender)))
+    if ((!sender || !sender->segment.head) && !(sender = meet(port, &slot->sender)))
         return false;
+    *from = sender;
 
     if (control & SHM_RING_OPENED)
         lend_ring(port, sender, (uint32_t)control);
@@ -251,13 +257,15 @@ static TERN_NOINLINE outcome_t read_inbox(shm_port_t *port, shm_slot_t *slot)
     do {
         const uint64_t control =
             atomic_load_explicit(&shm_slot_record(slot)->control, memory_order_relaxed);
-        outcome.go_on = read_slot(port, slot, control);
+        shm_endpoint_t *sender = NULL;
+        outcome.go_on = read_slot(port, slot, control, &sender);
         outcome.delivered += cost_of(control);
-        port->inbox_position++;
+        shm_inbox_release(inbox, ++port->inbox_position);
+        if (sender)
+            shm_wake_if_asleep(sender, SHM_WAKE_FOR_ROOM);
 
     } while (outcome.go_on && outcome.delivered < POLL_BUDGET &&
              (slot = shm_inbox_peek(inbox, port->inbox_position)));
-    shm_inbox_release(inbox, port->inbox_position);
     return outcome;
 }
 
@@ -300,10 +308,19 @@ static inline bool has_record(shm_source_t *source)
     return tern_record_peek(source->next);
 }
 
+bool shm_has_mail(shm_port_t *port)
+{
+    for (unsigned i = 0; i < port->source_count; i++)
+        if (tern_record_peek(port->sources[i].next))
+            return true;
+    return shm_inbox_peek(&port->segment.head->inbox, port->inbox_position);
+}
+
 int shm_progress(tern_port_t *base)
 {
     shm_port_t *port = shm_port_of(base);
-    port->epoch++;
+    if (TERN_UNLIKELY(++port->epoch == port->bell_epoch))
+        shm_answer_bell(port);
     if (port->in_burst)
         shm_end_bursts(port);
     for (unsigned i = 0; i < port->source_count; i++)

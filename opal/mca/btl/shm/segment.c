@@ -25,36 +25,41 @@ static bool read_boot_id(shm_circle_t *circle)
     return whole;
 }
 
+/* 0 on a kernel without that kind. */
+static uint64_t namespace_at(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_ino : 0;
+}
+
 static bool find_circle(shm_circle_t *circle, tern_reason_t *why)
 {
-    struct stat pid_namespace;
-    struct stat user_namespace;
-    if (!read_boot_id(circle) || stat("/proc/self/ns/pid", &pid_namespace) ||
-        stat("/proc/self/ns/user", &user_namespace) ||
-        gethostname(circle->host, sizeof circle->host - 1)) {
+    if (!read_boot_id(circle) || gethostname(circle->host, sizeof circle->host - 1)) {
         tern_reason_add(why, "cannot read /proc (%s); it must be mounted", strerror(errno));
         return false;
     }
-    if (prctl(PR_GET_DUMPABLE) != 1) {
-        tern_reason_add(why, "a set-id or unreadable program hides its memory from its peers");
-        return false;
-    }
+    circle->net_namespace = namespace_at("/proc/self/ns/net");
+    circle->pid_namespace = namespace_at("/proc/self/ns/pid");
+    circle->user_namespace = namespace_at("/proc/self/ns/user");
     circle->user = geteuid();
-    circle->pid_namespace = pid_namespace.st_ino;
-    circle->user_namespace = user_namespace.st_ino;
+    circle->hidden = prctl(PR_GET_DUMPABLE) != 1;
     return true;
 }
 
-bool shm_circles_meet(const shm_circle_t *own, const shm_circle_t *other, tern_reason_t *why)
+shm_reach_t shm_circles_reach(const shm_circle_t *own, const shm_circle_t *other,
+                              tern_reason_t *why)
 {
     if (memcmp(own->boot_id, other->boot_id, sizeof own->boot_id) != 0 ||
-        memcmp(own->host, other->host, sizeof own->host) != 0)
+        memcmp(own->host, other->host, sizeof own->host) != 0) {
         tern_reason_add(why, "it is on another host, %.*s", (int)sizeof other->host, other->host);
-    else if (memcmp(own, other, sizeof *own) != 0)
-        tern_reason_add(why, "it runs as another user, or in another user or PID namespace");
-    else
-        return true;
-    return false;
+        return SHM_OUT_OF_REACH;
+    }
+    if (own->net_namespace != other->net_namespace) {
+        tern_reason_add(why, "it is in another network namespace");
+        return SHM_OUT_OF_REACH;
+    }
+    return own->hidden || memcmp(own, other, sizeof *own) != 0 ? SHM_THROUGH_BELL
+                                                               : SHM_THROUGH_PROC;
 }
 
 static shm_geometry_t lay_out(shm_geometry_t geometry, size_t pool_bytes)
@@ -85,6 +90,7 @@ bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const te
     locator->fd = memfd_create("tern-shm", MFD_CLOEXEC);
     if (locator->fd < 0 || ftruncate(locator->fd, (off_t)bytes) ||
         getentropy(&locator->token, sizeof locator->token) ||
+        getentropy(&address->bell, sizeof address->bell) ||
         !(segment->head = map(locator->fd, bytes))) {
         tern_reason_add(why,
                         "cannot create %zu KiB of shared memory (%s); check ulimit -n, -f and -v",
@@ -94,6 +100,7 @@ bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const te
         return false;
     }
     segment->head->token = locator->token;
+    segment->head->bell = address->bell;
     segment->head->wire_version = TERN_WIRE_VERSION;
     segment->head->name = *name;
     segment->head->geometry = segment->geometry;
@@ -112,7 +119,7 @@ static bool is_sound(const shm_geometry_t *geometry, size_t file_bytes)
 }
 
 /* The token tells the segment from whatever a later process with the same pid has open. */
-static bool map_checked(shm_segment_t *segment, int fd, uint64_t token)
+bool shm_segment_map(shm_segment_t *segment, int fd, uint64_t token)
 {
     struct stat file;
     uint64_t found;
@@ -130,12 +137,12 @@ static bool map_checked(shm_segment_t *segment, int fd, uint64_t token)
     return false;
 }
 
-bool shm_segment_attach(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why)
+bool shm_segment_open(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why)
 {
     char path[64];
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", locator->pid, locator->fd);
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-    bool attached = fd >= 0 && map_checked(segment, fd, locator->token);
+    bool attached = fd >= 0 && shm_segment_map(segment, fd, locator->token);
     if (!attached)
         tern_reason_add(why, "cannot map the shared memory of process %d (%s)", locator->pid,
                         strerror(errno));

@@ -5,17 +5,26 @@
 
 #include "opal/mca/btl/shm/layout.h"
 
-/* Two processes with equal circles can each open the other's segment. */
+/* Where a process stands. Both ends work out the same reach from their two circles. */
 typedef struct shm_circle {
     char boot_id[36];
-    uint32_t user;
+    char host[68];
+    uint64_t net_namespace;
     uint64_t pid_namespace;
     uint64_t user_namespace;
-    char host[72];
+    uint32_t user;
+    uint32_t hidden; /* its /proc entries are closed to others, as a set-id program's are */
 } shm_circle_t;
+
+typedef enum shm_reach {
+    SHM_THROUGH_PROC,
+    SHM_THROUGH_BELL,
+    SHM_OUT_OF_REACH
+} shm_reach_t;
 
 typedef struct shm_address {
     shm_locator_t locator;
+    uint64_t bell;
     shm_circle_t circle;
 } shm_address_t;
 
@@ -29,8 +38,13 @@ typedef struct shm_segment {
 bool shm_segment_create(shm_segment_t *segment, shm_address_t *address, const tern_name_t *name,
                         size_t pool_bytes, tern_reason_t *why);
 
-bool shm_circles_meet(const shm_circle_t *own, const shm_circle_t *other, tern_reason_t *why);
-bool shm_segment_attach(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why);
+/* Gives the reason for SHM_OUT_OF_REACH. */
+shm_reach_t shm_circles_reach(const shm_circle_t *own, const shm_circle_t *other,
+                              tern_reason_t *why);
+/* Maps a peer's segment from its descriptor; false with errno. */
+bool shm_segment_map(shm_segment_t *segment, int fd, uint64_t token);
+/* The same through /proc. */
+bool shm_segment_open(shm_segment_t *segment, const shm_locator_t *locator, tern_reason_t *why);
 void shm_segment_detach(shm_segment_t *segment);
 
 static inline char *shm_segment_at(const shm_segment_t *segment, size_t offset)

@@ -29,7 +29,6 @@ static void borrow_ring(shm_endpoint_t *endpoint)
     if (!bit || number >= endpoint->segment.geometry.ring_count)
         return;
     /* Pairs with the release in the owner's take_ring_back. */
-
     if (atomic_fetch_or_explicit(&head->lent_rings, bit, memory_order_acquire) & bit) {
         endpoint->until_ring = 1;
         return;
@@ -49,21 +48,26 @@ static void borrow_ring(shm_endpoint_t *endpoint)
                       shm_control((tern_header_t){.id = number}, SHM_RING_OPENED, 0), 0);
 }
 
+void shm_give_ring_back(shm_endpoint_t *endpoint)
+{
+    if (!endpoint->out.start || !shm_inbox_claim(&endpoint->inbox))
+        return;
+    shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator,
+                      shm_control((tern_header_t){0}, SHM_RING_CLOSED, 0), 0);
+    endpoint->out = (shm_ring_t){0};
+    endpoint->base.window.next = NULL;
+    endpoint->base.window.last = NULL;
+    endpoint->cleared = NULL;
+}
+
 void shm_sender_tend(shm_endpoint_t *endpoint)
 {
     endpoint->until_ring = BUSY_MESSAGES;
-    if (!endpoint->out.start)
-        return;
     endpoint->idle_tends =
         endpoint->base.window.next == endpoint->tended_next ? endpoint->idle_tends + 1 : 0;
     endpoint->tended_next = endpoint->base.window.next;
-    if (endpoint->idle_tends >= IDLE_TENDS && shm_inbox_claim(&endpoint->inbox)) {
-        shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator,
-                          shm_control((tern_header_t){0}, SHM_RING_CLOSED, 0), 0);
-        endpoint->out = (shm_ring_t){0};
-        endpoint->base.window = (tern_window_t){0};
-        endpoint->cleared = NULL;
-    }
+    if (endpoint->idle_tends >= IDLE_TENDS)
+        shm_give_ring_back(endpoint);
 }
 
 /* Room for a record on the current path, or NULL when that is full. The first message since the
@@ -133,6 +137,7 @@ static void shm_commit(tern_endpoint_t *base, tern_header_t header, TERN_UNUSED 
         shm_inbox_publish(&endpoint->inbox, &endpoint->port->address.locator, control, header.word);
         if (--endpoint->until_ring <= 0)
             borrow_ring(endpoint);
+        shm_wake_if_asleep(endpoint, SHM_WAKE_FOR_MESSAGES);
         return;
     }
     if (endpoint->reserved_after == endpoint->out.start) {
@@ -143,6 +148,7 @@ static void shm_commit(tern_endpoint_t *base, tern_header_t header, TERN_UNUSED 
         publish_lone(endpoint, control, header.word, endpoint->reserved_after);
     else
         publish_in_burst(endpoint, control, header.word, endpoint->reserved_after);
+    shm_wake_if_asleep(endpoint, SHM_WAKE_FOR_MESSAGES);
 }
 
 static size_t inline_bytes(const shm_endpoint_t *endpoint)
@@ -198,12 +204,16 @@ static void *shm_reserve(tern_endpoint_t *base, size_t *bytes)
     shm_endpoint_t *endpoint = shm_endpoint_of(base);
     *bytes = tern_min(*bytes, base->port->limits.max_message_bytes);
     void *room = reserve_whole(endpoint, *bytes, 0);
-    if (room || *bytes <= inline_bytes(endpoint) || endpoint->chunks.plain.loans ||
-        awaits_shuttle(endpoint, *bytes))
-        return room;
-    /* Other peers hold the pool, and this one must not wait for them. */
-    *bytes = inline_bytes(endpoint);
-    return reserve_inline(endpoint, *bytes);
+    /* If other peers hold the pool, this one must not wait for them. */
+    while (!room && *bytes > inline_bytes(endpoint) && !endpoint->chunks.plain.loans &&
+           !awaits_shuttle(endpoint, *bytes)) {
+        *bytes = *bytes > SHM_PAGE_BYTES ? tern_round_up(*bytes / 4, TERN_CACHE_LINE)
+                                         : inline_bytes(endpoint);
+        room = reserve_whole(endpoint, *bytes, 0);
+    }
+    if (!room)
+        endpoint->port->refused_epoch = endpoint->port->epoch;
+    return room;
 }
 
 static TERN_NOINLINE TERN_FLATTEN bool send_any(tern_endpoint_t *base, tern_header_t header,
@@ -212,8 +222,10 @@ static TERN_NOINLINE TERN_FLATTEN bool send_any(tern_endpoint_t *base, tern_head
     shm_endpoint_t *endpoint = shm_endpoint_of(base);
     char *room = reserve_whole(endpoint, bytes,
                                bytes > SKEW_FROM_BYTES ? (uintptr_t)body % TERN_CACHE_LINE : 0);
-    if (!room)
+    if (!room) {
+        endpoint->port->refused_epoch = endpoint->port->epoch;
         return false;
+    }
 
     tern_copy_outward(room, body, bytes, endpoint->in_burst);
     shm_commit(base, header, bytes);
@@ -232,6 +244,7 @@ static bool shm_send(tern_endpoint_t *base, tern_header_t header, const void *bo
     tern_copy_small(((tern_record_t *)record)->body, body, bytes);
     publish_lone(endpoint, shm_control(header, SHM_LONE, bytes), header.word,
                  shm_record_end(record, bytes, true));
+    shm_wake_if_asleep(endpoint, SHM_WAKE_FOR_MESSAGES);
     return true;
 }
 
@@ -240,6 +253,7 @@ void shm_sender_init(shm_endpoint_t *endpoint)
     endpoint->base.send = shm_send;
     endpoint->base.reserve = shm_reserve;
     endpoint->base.commit = shm_commit;
+    endpoint->base.window.reader_asleep = &endpoint->segment.head->asleep;
     endpoint->inbox.inbox = &endpoint->segment.head->inbox;
     endpoint->until_ring = BUSY_MESSAGES;
 }
