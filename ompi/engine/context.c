@@ -1,6 +1,6 @@
 #include "ompi/engine/context.h"
 
-#include "ompi/engine/fragment.h"
+#include "ompi/engine/receive.h"
 
 #include <stdlib.h>
 
@@ -35,12 +35,20 @@ tern_context_t *tern_context_open(tern_lane_t *lane, uint32_t id, int own_rank, 
     return context;
 }
 
+static void drop(tern_fragment_t *fragment)
+{
+    /* Only flow control keeps this send from having finished. */
+    if (!tern_list_is_empty(&fragment->held))
+        tern_inbound_accept(&fragment->inbound);
+    tern_fragment_destroy(fragment);
+}
+
 static void destroy(tern_context_t *context)
 {
     for (size_t i = 0; i < TERN_COUNT(context->queues); i++) {
         tern_queues_t *queues = &context->queues[i];
         TERN_LIST_EACH (link, &queues->early.arrivals)
-            tern_fragment_destroy(TERN_CONTAINER(link, tern_fragment_t, early.arrival));
+            drop(TERN_CONTAINER(link, tern_fragment_t, early.arrival));
         tern_posted_destroy(&queues->posted);
         tern_early_destroy(&queues->early);
     }

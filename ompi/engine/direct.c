@@ -183,7 +183,7 @@ void tern_direct_accept(tern_op_t *receive)
     tern_inbound_t *inbound = &receive->inbound;
     const uint64_t total = inbound->total_bytes;
     const bool possible = !receive->layout && total <= receive->bytes &&
-                          inbound->arrived_bytes < total && is_worth_it(inbound->peer, total);
+                          inbound->lead_bytes < total && is_worth_it(inbound->peer, total);
     if (possible && !inbound->direct)
         inbound->direct = create(inbound->peer, receive);
     tern_direct_t *direct = possible ? inbound->direct : NULL;
@@ -199,7 +199,7 @@ void tern_direct_accept(tern_op_t *receive)
     }
 
     const tern_route_t route = choose_route(direct, total);
-    direct->border = route == TERN_BY_GET    ? 0
+    direct->border = route == TERN_BY_GET    ? inbound->lead_bytes
                      : route == TERN_BY_BOTH ? total / 2 / PAGE_BYTES * PAGE_BYTES
                                              : total;
     if (route != TERN_BY_GET)

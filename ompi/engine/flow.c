@@ -110,9 +110,14 @@ void tern_flow_granted(tern_peer_t *peer, int64_t grant)
 static void double_allowance(tern_peer_t *peer)
 {
     tern_lane_t *lane = peer->lane;
-    if (lane->unexpected_bytes < lane->ceiling_bytes) {
-        size_t headroom = lane->ceiling_bytes - lane->unexpected_bytes;
-        peer->allowance_bytes = peer->unexpected_bytes + tern_min(peer->unexpected_bytes, headroom);
+    atomic_size_t *extra =
+        lane->host.extra_allowances ? lane->host.extra_allowances : &lane->extra_allowances;
+    const size_t headroom = lane->ceiling_bytes - tern_min(lane->ceiling_bytes, *extra);
+    const size_t increase = tern_min(peer->unexpected_bytes, headroom);
+    if (increase) {
+        /* It stays, or a program that needs it in every step would stall in every step. */
+        peer->allowance_bytes = peer->unexpected_bytes + increase;
+        *extra += increase;
     } else if (!lane->ceiling_reported) {
         lane->ceiling_reported = true;
         tern_log(lane->host.log, TERN_LOG_ALWAYS,

@@ -75,9 +75,10 @@ void tern_lane_add_port(tern_lane_t *lane, tern_port_t *port)
 
 void tern_lane_destroy(tern_lane_t *lane)
 {
+    /* Their fragments may hold regions of the ports. */
+    tern_contexts_destroy(lane);
     for (unsigned i = 0; i < lane->port_count; i++)
         lane->ports[i]->close(lane->ports[i]);
-    tern_contexts_destroy(lane);
     tern_peers_destroy(lane);
     tern_loopback_destroy(lane->loopback);
     tern_free_list_destroy(&lane->requests);

@@ -29,6 +29,8 @@ typedef struct tern_lane_host {
     const tern_log_t *log;
     struct hwloc_topology *topology;
     unsigned local_processes;
+    /* What all of the process's lanes have allowed past the budget; NULL if there is one lane. */
+    atomic_size_t *extra_allowances;
     const tern_value_t *settings; /* follow tern_engine_params, with the ceiling worked out */
 } tern_lane_host_t;
 
@@ -38,7 +40,7 @@ struct tern_lane {
     atomic_bool tend_due;
     /* Read by the helper thread, without the lock, to learn whether anybody attends the lane. */
     atomic_uint polls;
-atomic_uint sleepers; /* application threads that sleep on its ports, which is attending too */
+    atomic_uint sleepers; /* application threads that sleep on its ports, which is attending too */
     tern_op_state_t failure; /* TERN_DONE, or the error that every operation now ends in */
     bool sweep_due;          /* it has failed, and operations are still pending */
     bool unattended;         /* the helper thread is the one inside */
@@ -67,6 +69,7 @@ atomic_uint sleepers; /* application threads that sleep on its ports, which is a
     size_t unexpected_bytes;
     size_t budget_bytes;
     size_t ceiling_bytes;
+    atomic_size_t extra_allowances; /* in use when the host has none */
     bool ceiling_reported;
     tern_link_t throttled_peers;
 

@@ -38,6 +38,7 @@ typedef struct tern_inbound {
     uint64_t needed_bytes;  /* from the front; less than the total once the back has been got */
     struct tern_direct *direct;
     uint32_t transfer;
+    uint32_t lead_bytes; /* what comes unasked */
     bool in_fragment;
     bool listed;     /* in the peer's `inbound` table */
     bool unanswered; /* the sender waits for an accept */

@@ -187,6 +187,7 @@ static void on_offer(tern_peer_t *peer, tern_header_t header, const char *body, 
     }
     tern_inbound_t *inbound = op ? &op->inbound : &fragment->inbound;
     inbound->transfer = offer.transfer;
+    inbound->lead_bytes = offer.lead_bytes;
     inbound->unanswered = offer.kind != TERN_OFFER_EAGER;
     inbound->exposed = offer.kind == TERN_OFFER_EXPOSED;
     if (inbound->exposed) {
@@ -246,12 +247,14 @@ static void on_placed(tern_peer_t *peer, tern_header_t header)
 static void on_retract(tern_peer_t *peer, uint32_t transfer)
 {
     tern_inbound_t *inbound = tern_map_get(&peer->inbound, transfer);
-    /* Otherwise an accept is on its way, or will be when the probed message is received. */
-    if (inbound && inbound->in_fragment && inbound->unanswered &&
-        tern_fragment_of(inbound)->queues) {
+    /* A matched offer is accepted, or will be when the probed message is received. */
+    if (inbound &&
+        !(inbound->in_fragment && inbound->unanswered && tern_fragment_of(inbound)->queues))
+        return;
+    if (inbound)
         tern_fragment_destroy(tern_fragment_of(inbound));
-        tern_peer_notify(peer, (tern_header_t){.id = transfer, .handler = TERN_RETRACTED}, NULL);
-    }
+    /* An unknown one went with its context, or else the sender has had its last answer by now. */
+    tern_peer_notify(peer, (tern_header_t){.id = transfer, .handler = TERN_RETRACTED}, NULL);
 }
 
 static void on_credit(tern_peer_t *peer, uint64_t credit)

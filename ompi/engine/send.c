@@ -308,7 +308,9 @@ void tern_send_on_release(tern_peer_t *peer, uint32_t transfer)
 
 void tern_send_on_retracted(tern_peer_t *peer, uint32_t transfer)
 {
-    end_offer(peer, transfer, TERN_CANCELLED);
+    const tern_op_t *op = tern_map_get(&peer->offered, transfer);
+    if (op && op->state == TERN_OFFERED)
+        end_offer(peer, transfer, TERN_CANCELLED);
 }
 
 void tern_sends_fail(tern_peer_t *peer)

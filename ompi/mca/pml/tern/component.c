@@ -59,6 +59,7 @@ static mca_pml_base_module_t *initialise(int *priority, TERN_UNUSED bool progres
         if (tern_pml_open_lanes(&why)) {
             tern_progress_init();
             tern_wait_install();
+            tern_alloc_mem_install();
             *priority = PRIORITY;
             return &tern_pml_module;
         }
@@ -70,6 +71,7 @@ static mca_pml_base_module_t *initialise(int *priority, TERN_UNUSED bool progres
 
 static int finalise(void)
 {
+    tern_alloc_mem_uninstall();
     tern_wait_uninstall();
     tern_sleep_finalise();
     tern_pml_close_lanes();

@@ -89,6 +89,7 @@ static bool create_lanes(tern_reason_t *why)
         .log = &tern_pml.log,
         .topology = opal_hwloc_base_get_topology() == OPAL_SUCCESS ? opal_hwloc_topology : NULL,
         .local_processes = local_processes(),
+        .extra_allowances = &tern_pml.extra_allowances,
         .settings = tern_pml.settings,
     };
     tern_name_t name = {

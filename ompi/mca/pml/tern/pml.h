@@ -18,6 +18,7 @@ typedef struct tern_pml {
     unsigned lane_count;
     tern_lane_t *lanes[TERN_MAX_LANES];
     _Atomic(tern_helper_t *) helper;
+    atomic_size_t extra_allowances;
     tern_log_t log;
     tern_value_t settings[TERN_ENGINE_PARAM_COUNT];
 } tern_pml_t;
@@ -36,6 +37,10 @@ static inline tern_context_t *tern_pml_context(const ompi_communicator_t *comm)
 bool tern_pml_open_lanes(tern_reason_t *why);
 /* Also after a failed open. */
 void tern_pml_close_lanes(void);
+
+/* alloc_mem.c */
+void tern_alloc_mem_install(void);
+void tern_alloc_mem_uninstall(void);
 
 /* send.c */
 int tern_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
