@@ -54,7 +54,8 @@ def plan_rows(options: Namespace) -> list[Row]:
     tests = [TESTS[name] for name in options.tests] if options.tests else default_tests(with_osu)
     if not with_osu and not all(test.own_test for test in tests):
         raise BenchError("the osu_ tests need a folder of OSU binaries; name it with --osu")
-    rows = choose_rows(tests, options.sizes, LINKS[options.network])
+    links = [Link.FABRIC] if options.fabric else LINKS[options.network]
+    rows = choose_rows(tests, options.sizes, links)
     if not rows:
         raise BenchError("these tests have no standard row on this link; choose --sizes")
     return rows
@@ -77,7 +78,7 @@ def make_plan(options: Namespace, cleanup: ExitStack) -> Plan:
 
     sites: dict[Link, Site] = {}
     for link in dict.fromkeys(row.link for row in rows):
-        if link is Link.NODE:
+        if not link.is_network:
             sites[link] = Site(cpus)
         else:
             hosts = joined_hosts(options.loss if link is Link.LOSSY else 0, not options.no_offload)

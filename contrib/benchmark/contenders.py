@@ -7,6 +7,8 @@ from .installations import Family, Installation
 from .results import TERN
 
 PEERS = ("ob1-4", "ob1-5", "ucx", "mpich", "intel")
+# Open MPI 4's ofi BTL carries no messages, so only its MTL competes.
+FABRIC_PEERS = ("mtl-4", "mtl-5", "btl-5", "btl-send-5")
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,14 @@ class Contender:
         return command + [word for setting in mca.items() for word in ("--mca", *setting)]
 
 
+def listed(settings: dict[str, str]) -> str:
+    return "".join(f", {name}={value}" for name, value in settings.items())
+
+
 def tern(name: str, ternrun: Installation, mca: dict[str, str], network: bool) -> Contender:
-    settings = "".join(f", {parameter}={value}" for parameter, value in mca.items())
     statistics = {"btl_udp_stats": "1"} if network and name == TERN else {}
     return Contender(
-        name, ternrun, f"Tern on Open MPI {ternrun.version}{settings}", mca | statistics
+        name, ternrun, f"Tern on Open MPI {ternrun.version}{listed(mca)}", mca | statistics
     )
 
 
@@ -75,8 +80,28 @@ def peer(name: str, installations: list[Installation], network: bool) -> Contend
         environment = {"I_MPI_FABRICS": "shm", "I_MPI_PIN": "off"}
     if mpi is None:
         return None
-    settings = "".join(f", {key}={value}" for key, value in (mca | environment).items())
+    settings = listed(mca | environment)
     if mpi.family is Family.INTEL:
         environment["I_MPI_ROOT"] = str(mpi.prefix)
     description = f"{mpi.family.value} {mpi.version}{settings}"
+    return Contender(name, mpi, description, mca, environment, mpi.library_folders)
+
+
+def fabric_peer(name: str, installations: list[Installation], provider: str) -> Contender | None:
+    """One of Open MPI's own paths through libfabric. None if that release is not installed."""
+    path, _, major = name.rpartition("-")
+    fitting = (i for i in installations if (i.family, i.major) == (Family.OPEN_MPI, int(major)))
+    mpi = next(fitting, None)
+    if mpi is None:
+        return None
+    # A provider's progress thread would share its rank's core, and slow it severalfold.
+    if path == "mtl":
+        mca = {"pml": "cm", "mtl": "ofi", "btl": "self", "mtl_ofi_data_progress": "manual"}
+    else:
+        mca = {"pml": "ob1", "btl": "ofi,self", "btl_ofi_progress_mode": "manual"}
+        mca["btl_ofi_mode"] = "2" if path == "btl" else "1"
+    prefix = "mtl_ofi" if mpi.major < 5 else "opal_common_ofi"
+    mca[f"{prefix}_provider_include"] = provider
+    environment = {"FI_PROVIDER": provider.partition(";")[0]}
+    description = f"{mpi.family.value} {mpi.version}{listed(mca | environment)}"
     return Contender(name, mpi, description, mca, environment, mpi.library_folders)

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from . import BenchError, contenders
-from .contenders import PEERS, Contender
+from .contenders import FABRIC_PEERS, PEERS, Contender
 from .installations import Family, Installation, find_installations, output_of, parse_version
 from .programs import Programs, built_for_open_mpi, compile_for_mpich
 from .results import TERN
@@ -26,8 +26,11 @@ def find_ternrun(build: Path) -> Installation:
 def terns(options: Namespace, build: Path) -> list[Contender]:
     """Tern itself, then tern-2 and so on for the variants."""
     found = []
+    over_fabric = {}
+    if options.fabric:
+        over_fabric = {"btl": "fabric,self", "btl_fabric_provider_include": options.fabric}
     for number, variant in enumerate([{}, *options.variant], start=1):
-        mca = dict(options.mca) | variant
+        mca = over_fabric | dict(options.mca) | variant
         ternrun = find_ternrun(Path(mca.pop("build", build)))
         name = f"{TERN}-{number}" if variant else TERN
         found.append(contenders.tern(name, ternrun, mca, bool(options.network)))
@@ -35,11 +38,15 @@ def terns(options: Namespace, build: Path) -> list[Contender]:
 
 
 def peers(
-    names: list[str], installations: list[Installation], network: bool, one_core: bool
+    names: list[str], installations: list[Installation], options: Namespace, one_core: bool
 ) -> list[Contender]:
     found = []
+    network = bool(options.network)
     for name in names:
-        contender = contenders.peer(name, installations, network)
+        if options.fabric:
+            contender = contenders.fabric_peer(name, installations, options.fabric)
+        else:
+            contender = contenders.peer(name, installations, network)
         if contender is None:
             skip(name, "not on PATH or under a --peer")
         elif network and contender.mpi.family is Family.INTEL:
@@ -57,12 +64,12 @@ def choose_entrants(
     """Each contender with the binaries of its ABI."""
     open_mpi_programs = built_for_open_mpi(build, options.osu)
     installations = find_installations(options.peer)
-    names = options.contenders or [TERN, *PEERS]
+    names = options.contenders or [TERN, *(FABRIC_PEERS if options.fabric else PEERS)]
     chosen = terns(options, build) if TERN in names else []
     if options.quick and not options.contenders:
         names = [f"ob1-{chosen[0].mpi.major}"]
     peer_names = [name for name in names if name != TERN]
-    chosen += peers(peer_names, installations, bool(options.network), one_core)
+    chosen += peers(peer_names, installations, options, one_core)
 
     entrants = [(each, open_mpi_programs) for each in chosen if each.mpi.family is Family.OPEN_MPI]
     others = [each for each in chosen if each.mpi.family is not Family.OPEN_MPI]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from . import BenchError
-from .contenders import PEERS
+from .contenders import FABRIC_PEERS, PEERS
 from .results import TERN
 from .rows import TESTS, parse_sizes
 
@@ -60,7 +60,7 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="a few seconds of Tern beside ob1")
 
     add = parser.add_argument_group("contenders").add_argument
-    everyone = (TERN, *PEERS)
+    everyone = (TERN, *PEERS, *FABRIC_PEERS)
     add("--contenders", type=names_from(everyone), metavar="LIST", help=", ".join(everyone))
     add("--peer", type=Path, action="append", default=[], metavar="PREFIX",
         help="an MPI installation that is not on PATH; repeatable")  # fmt: skip
@@ -82,6 +82,10 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
         help="packets that the lossy link drops each way (default 1)")  # fmt: skip
     add("--no-offload", action="store_true", help="send every frame through the link by itself")
 
+    add = parser.add_argument_group("libfabric").add_argument
+    add("--fabric", metavar="PROVIDER",
+        help="Tern's fabric transport beside Open MPI's ofi paths, on one node")  # fmt: skip
+
     add = parser.add_argument_group("sampling").add_argument
     add("--seconds", type=number_from(0), help="time budget (default: by the rows, at most 330)")
     add("--rounds", type=number_from(1), help="launches of each job (default: by the time)")
@@ -100,4 +104,9 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
         parser.error("--resume needs --save FILE")
     if options.quick and options.network:
         parser.error("--quick runs on one node; leave out --network")
+    if options.fabric and (options.quick or options.network):
+        parser.error("--fabric goes with neither --quick nor --network")
+    for name in options.contenders or []:
+        if name != TERN and (name in FABRIC_PEERS) != bool(options.fabric):
+            parser.error(f"{name} runs only {'without' if options.fabric else 'with'} --fabric")
     return options

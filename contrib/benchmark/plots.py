@@ -143,7 +143,8 @@ def draw_plots(results: Results, folder: Path) -> list[Path]:
         row = each.row
         name = "matching" if row.test.kind is Kind.MATCHING else row.test.name
         if row.size <= LARGEST_SIZES.get(row.test.kind, row.size):
-            figures[name if row.link is Link.NODE else f"network_{name}"].append(each)
+            prefix = {Link.NODE: "", Link.FABRIC: "fabric_"}.get(row.link, "network_")
+            figures[prefix + name].append(each)
 
     folder.mkdir(parents=True, exist_ok=True)
     paths = []

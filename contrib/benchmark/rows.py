@@ -37,6 +37,11 @@ class Link(str, Enum):
     NODE = "shared memory"
     CLEAN = "clean link"
     LOSSY = "lossy link"
+    FABRIC = "libfabric"
+
+    @property
+    def is_network(self) -> bool:
+        return self in (Link.CLEAN, Link.LOSSY)
 
 
 @dataclass(frozen=True)
@@ -150,7 +155,7 @@ def choose_rows(tests: list[Test], sizes: list[int] | None, links: list[Link]) -
     rows = []
     for link in links:
         for test in tests:
-            if sizes is None and link is not Link.NODE:
+            if sizes is None and link.is_network:
                 chosen = [n for kind, n, on in NETWORK_ROWS if (kind, on) == (test.kind, link)]
             elif sizes is None or test.kind is Kind.MATCHING:
                 chosen = list(test.sizes)

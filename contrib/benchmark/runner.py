@@ -91,7 +91,7 @@ def finish_jobs(jobs: Jobs, results: Results) -> None:
     for (_, link), group in jobs.items():
         for job in group:
             job.finish()
-            if job.contender.name == TERN and link is not Link.NODE:
+            if job.contender.name == TERN and link.is_network:
                 results.count_udp(link, parse_udp_counters(job.log()))
 
 

@@ -18,6 +18,7 @@ LEADS = (
     (Link.CLEAN, Kind.BANDWIDTH, MIB, MIB, 2.0),
     (Link.LOSSY, Kind.LATENCY, 8, 8, 50.0),
     (Link.LOSSY, Kind.BANDWIDTH, MIB, MIB, 1.5),
+    (Link.FABRIC, Kind.RATE, 1, 64, 2.0),
 )
 MATCHING_LEADS = {"posted": 1.5, "unexpected": 1.5, "posted_any_source": 50.0}
 
