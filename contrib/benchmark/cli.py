@@ -12,14 +12,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import BenchError
-from .job import CONTRIB, Site
+from .launch import CONTRIB, Site
 from .lineup import choose_entrants, skip
 from .network import MTU, joined_hosts
 from .options import parse_options
 from .report import print_brief, print_report
 from .results import Results
-from .rows import TESTS, Link, Row, choose_rows, default_tests
-from .runner import Plan, run
+from .rows import TESTS, Link, Row, Test, choose_rows, default_tests
+from .runner import Plan, job_key, run
+from .workloads import ALL_TESTS, GROUPS
 
 LINKS = {
     None: [Link.NODE],
@@ -47,12 +48,29 @@ def choose_cpus(requested: tuple[int, int] | None) -> tuple[int, int]:
     return first, next((cpu for cpu in allowed if core(cpu) != core(first)), allowed[-1])
 
 
+def workload_tests(groups: list[str], with_osu: bool) -> list[Test]:
+    tests = []
+    for test in (test for group in groups for test in GROUPS[group]):
+        if test.application and not test.application.find():
+            skip(test.name, f"it needs Debian's {test.application.packages}")
+        elif not (test.own_test or test.application or with_osu):
+            skip(test.name, "it needs --osu")
+        else:
+            tests.append(test)
+    return tests
+
+
 def plan_rows(options: Namespace) -> list[Row]:
     if options.quick and not (options.tests or options.sizes):
         return QUICK_ROWS
     with_osu = bool(options.osu or options.osu_mpich)
-    tests = [TESTS[name] for name in options.tests] if options.tests else default_tests(with_osu)
-    if not with_osu and not all(test.own_test for test in tests):
+    tests = default_tests(with_osu)
+    if options.tests or options.workloads:
+        named = [ALL_TESTS[name] for name in options.tests or []]
+        tests = list(dict.fromkeys(named + workload_tests(options.workloads or [], with_osu)))
+    if not tests:
+        raise BenchError("none of these workloads can run here")
+    if not with_osu and not all(test.own_test or test.application for test in tests):
         raise BenchError("the osu_ tests need a folder of OSU binaries; name it with --osu")
     links = [Link.FABRIC] if options.fabric else LINKS[options.network]
     rows = choose_rows(tests, options.sizes, links)
@@ -69,12 +87,14 @@ def make_plan(options: Namespace, cleanup: ExitStack) -> Plan:
     scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tern-bench-")))
     entrants = choose_entrants(options, build, scratch, one_core)
 
-    for program in dict.fromkeys(row.test.program for row in rows):
-        lacking = [each.name for each, programs in entrants if not programs.path(program)]
+    for program, test in {row.test.program: row.test for row in rows}.items():
+        lacking = [each.name for each, programs in entrants if not programs.path(test)]
+        need = "Open MPI" if test.open_mpi_only else "both --osu and --osu-mpich"
         if len(lacking) == len(entrants):
-            raise BenchError(f"no contender can run {program}; give both --osu and --osu-mpich")
-        if lacking:
-            skip(f"{program} on {', '.join(lacking)}", "it needs both --osu and --osu-mpich")
+            need += f" and Debian's {test.application.packages}" if test.application else ""
+            raise BenchError(f"no contender can run {program}; it needs {need}")
+        if lacking and not test.open_mpi_only:
+            skip(f"{program} on {', '.join(lacking)}", f"it needs {need}")
 
     sites: dict[Link, Site] = {}
     for link in dict.fromkeys(row.link for row in rows):
@@ -86,9 +106,11 @@ def make_plan(options: Namespace, cleanup: ExitStack) -> Plan:
 
     seconds = options.seconds
     if seconds is None:
-        row_seconds = sum(60 if row.link is Link.LOSSY else 3 for row in rows)
+        row_seconds = sum(
+            60 if row.link is Link.LOSSY or row.test.layout.fresh else 3 for row in rows
+        )
         seconds = QUICK_SECONDS if options.quick else min(330, 10 + row_seconds)
-    jobs = len(entrants) * len({(row.test.program, row.link) for row in rows})
+    jobs = len(entrants) * len({job_key(row) for row in rows})
     rounds = int(options.rounds or min(8, max(1, seconds // (1.5 * jobs))))
     effort = options.effort * (ONE_CORE_EFFORT if one_core else 1)
     return Plan(entrants, rows, sites, seconds, rounds, effort)

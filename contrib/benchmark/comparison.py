@@ -8,8 +8,9 @@ from statistics import fmean, median, quantiles, stdev
 
 from .placement import Placement, sort_samples
 from .results import TERN, Results, Sample, is_peer
-from .rows import TESTS, Link, Row
-from .targets import target_lead
+from .rows import Link, Row
+from .targets import LEADS_OVER_OB1, ceiling, target_lead
+from .workloads import ALL_TESTS
 
 MIN_SAMPLES = 3
 
@@ -48,7 +49,7 @@ def summarise(samples: list[Sample]) -> Summary:
     values = [sample.value for sample in samples]
     if row.link is not Link.LOSSY:
         low, typical, high = median_and_quartiles(values)
-    elif row.test.kind.is_time:
+    elif row.test.kind.lower_is_better:
         low, typical, high = mean_and_error(values)
     else:
         high, typical, low = (1 / time for time in mean_and_error([1 / rate for rate in values]))
@@ -74,7 +75,7 @@ class Comparison:
     @property
     def best_peer(self) -> str | None:
         peers = {name: own.typical for name, own in self.summaries.items() if is_peer(name)}
-        best = min if self.row.test.kind.is_time else max
+        best = min if self.row.test.kind.lower_is_better else max
         return best(peers, key=peers.__getitem__) if peers else None
 
     @property
@@ -82,18 +83,28 @@ class Comparison:
         if self.best_peer is None or TERN not in self.summaries:
             return None
         above, below = self.summaries[TERN], self.summaries[self.best_peer]
-        if self.row.test.kind.is_time:
+        if self.row.test.kind.lower_is_better:
             above, below = below, above
         spread = above.spread[0] / below.spread[1], above.spread[1] / below.spread[0]
         return Lead(above.typical / below.typical, spread)
 
     @property
     def target(self) -> float:
-        return target_lead(self.row, self.placement)
+        """The lead over the best peer that meets every target of the row."""
+        leads = [target_lead(self.row, self.placement)]
+        if self.best_peer and (over_ob1 := LEADS_OVER_OB1.get(self.row.test.name)):
+            best = self.summaries[self.best_peer].typical
+            ob1 = (own for name, own in self.summaries.items() if name.startswith("ob1"))
+            leads += [over_ob1 * best / own.typical for own in ob1]
+        return max(leads)
 
     @property
     def verdict(self) -> Verdict:
-        if self.lead is None or self.fewest_samples < MIN_SAMPLES:
+        if self.fewest_samples < MIN_SAMPLES or TERN not in self.summaries:
+            return Verdict.UNSURE
+        if limit := ceiling(self.row):
+            return Verdict.MET if self.summaries[TERN].typical <= limit else Verdict.MISSED
+        if self.lead is None:
             return Verdict.UNSURE
         return Verdict.MET if self.lead.ratio >= self.target else Verdict.MISSED
 
@@ -111,7 +122,7 @@ def compare(results: Results) -> list[Comparison]:
     comparisons = []
     for placement, samples in sort_samples(results.samples).items():
         rows = by_row_and_contender(samples)
-        for row in sorted(rows, key=lambda r: (r.link, list(TESTS).index(r.test.name), r.size)):
+        for row in sorted(rows, key=lambda r: (r.link, list(ALL_TESTS).index(r.test.name), r.size)):
             summaries = {name: summarise(own) for name, own in rows[row].items()}
             fewest = min(len(rows[row].get(name, ())) for name in entrants[row])
             comparisons.append(Comparison(row, placement, summaries, fewest))

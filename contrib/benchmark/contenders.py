@@ -10,6 +10,15 @@ PEERS = ("ob1-4", "ob1-5", "ucx", "mpich", "intel")
 # Open MPI 4's ofi BTL carries no messages, so only its MTL competes.
 FABRIC_PEERS = ("mtl-4", "mtl-5", "btl-5", "btl-send-5")
 
+TOLD_TO_YIELD = {
+    Family.OPEN_MPI: {"OMPI_MCA_mpi_yield_when_idle": "1"},
+    Family.MPICH: {
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "1",
+    },
+    Family.INTEL: {"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"},
+}
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -20,17 +29,20 @@ class Contender:
     environment: dict[str, str] = field(default_factory=dict)
     library_folders: list[Path] = field(default_factory=list)
 
-    def launcher(self, hosts: tuple[str, str] | None, one_core: bool) -> list[str]:
+    def launcher(self, hosts: tuple[str, str] | None, ranks: int) -> list[str]:
         """The command before the ranks' own. It binds nothing: all ranks are pinned alike."""
         command = [str(self.mpi.launcher)]
         if self.mpi.family is not Family.OPEN_MPI:
             # The launcher stays in one place, and each rank enters its own host.
             places = ",".join(hosts or ["127.0.0.1"])
             return [*command, "-launcher", "fork", "-hosts", places, "-localhost", "127.0.0.1"]
-        command += ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+        command += ["--allow-run-as-root", "--bind-to", "none"]
         mca = dict(self.mca)
-        if one_core:
-            mca["mpi_yield_when_idle"] = "1"
+        # With a slot for every rank, the launcher does not tell them that they are too many.
+        if self.mpi.major < 5:
+            mca["orte_set_default_slots"] = str(ranks)
+        else:
+            command += ["--prtemca", "prte_set_default_slots", str(ranks)]
         if hosts:
             if self.mpi.major < 5:
                 mca |= {"plm_rsh_agent": "on-host", "rtc": "^hwloc"}

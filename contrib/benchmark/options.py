@@ -9,6 +9,7 @@ from . import BenchError
 from .contenders import FABRIC_PEERS, PEERS
 from .results import TERN
 from .rows import TESTS, parse_sizes
+from .workloads import ALL_TESTS, GROUPS
 
 
 def names_from(known: Iterable[str]) -> Callable[[str], list[str]]:
@@ -72,7 +73,10 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     add = parser.add_argument_group("rows").add_argument
     add("--osu", type=Path, metavar="FOLDER", help="OSU binaries built for Open MPI")
     add("--osu-mpich", type=Path, metavar="FOLDER", help="OSU binaries for MPICH and Intel MPI")
-    add("--tests", type=names_from(TESTS), metavar="LIST", help=", ".join(TESTS))
+    add("--tests", type=names_from(ALL_TESTS), metavar="LIST",
+        help=f"{', '.join(TESTS)}; or tests from the workloads")  # fmt: skip
+    add("--workloads", type=names_from(GROUPS), nargs="?", const=list(GROUPS), metavar="LIST",
+        help=f"all workloads, or some of {', '.join(GROUPS)}")  # fmt: skip
     add("--sizes", type=sizes, metavar="LIST", help="sizes and doubling ranges, as in 8,4K:1M")
 
     add = parser.add_argument_group("network").add_argument
@@ -106,6 +110,11 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
         parser.error("--quick runs on one node; leave out --network")
     if options.fabric and (options.quick or options.network):
         parser.error("--fabric goes with neither --quick nor --network")
+    named = [ALL_TESTS[name] for name in options.tests or []]
+    if options.workloads or any(test.group for test in named):
+        for option in ("quick", "network", "fabric"):
+            if getattr(options, option):
+                parser.error(f"workloads do not run with --{option}; --mca btl picks a transport")
     for name in options.contenders or []:
         if name != TERN and (name in FABRIC_PEERS) != bool(options.fabric):
             parser.error(f"{name} runs only {'without' if options.fabric else 'with'} --fabric")

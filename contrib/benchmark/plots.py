@@ -1,4 +1,4 @@
-"""Draws one figure for each kind of test, with a panel for each placement."""
+"""Draws one figure for each kind of test, with a panel for each placement. Workloads get none."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -120,7 +120,7 @@ def draw_figure(comparisons: list[Comparison], contenders: list[str]) -> Figure:
         grid[1][0].set_ylabel("lead over\nbest peer")
 
     first = grid[0][0]
-    if test.kind.is_time:
+    if test.kind.lower_is_better:
         first.set_yscale("log")
         first.yaxis.set_major_locator(
             LogLocator(subs=(1,) if is_matching else (1, 2, 5), numticks=12)
@@ -130,7 +130,7 @@ def draw_figure(comparisons: list[Comparison], contenders: list[str]) -> Figure:
     else:
         first.set_ylim(bottom=0)
     title, unit, _ = AXES[test.kind]
-    first.set_ylabel(f"{unit}\n({'lower' if test.kind.is_time else 'higher'} is better)")
+    first.set_ylabel(f"{unit}\n({'lower' if test.kind.lower_is_better else 'higher'} is better)")
     grid[0][-1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     figure.suptitle(title if test.own_test else f"{title} ({test.name})", fontweight="bold")
     return figure
@@ -142,7 +142,7 @@ def draw_plots(results: Results, folder: Path) -> list[Path]:
     for each in compare(results):
         row = each.row
         name = "matching" if row.test.kind is Kind.MATCHING else row.test.name
-        if row.size <= LARGEST_SIZES.get(row.test.kind, row.size):
+        if not row.test.group and row.size <= LARGEST_SIZES.get(row.test.kind, row.size):
             prefix = {Link.NODE: "", Link.FABRIC: "fabric_"}.get(row.link, "network_")
             figures[prefix + name].append(each)
 

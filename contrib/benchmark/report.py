@@ -6,8 +6,8 @@ from math import floor, log10
 from .comparison import Comparison, Verdict, compare
 from .placement import Placement, typical_probes
 from .results import TERN, Results
-from .rows import Kind, Link, format_size
-from .targets import MAX_NEEDLESS_SHARE
+from .rows import Kind, Link, Row, format_size
+from .targets import MAX_NEEDLESS_SHARE, ceiling
 
 
 def format_number(value: float | None) -> str:
@@ -44,30 +44,40 @@ def lead_cells(comparison: Comparison) -> dict[str, str]:
 
 
 def p99_cells(comparison: Comparison) -> dict[str, str]:
-    if comparison.row.test.kind is not Kind.LATENCY:
+    if comparison.row.test.kind is not Kind.LATENCY or comparison.row.test.group:
         return {}
     both = (comparison.summaries.get(name or "") for name in (TERN, comparison.best_peer))
     return {"p99 tern/best": "/".join(format_number(own.p99 if own else None) for own in both)}
 
 
-def full_line(comparison: Comparison, contenders: list[str]) -> dict[str, str]:
-    row = comparison.row
-    most = max(summary.count for summary in comparison.summaries.values())
+def target_cells(comparison: Comparison) -> dict[str, str]:
+    limit = ceiling(comparison.row)
+    return {"target": f"<= {limit:g}" if limit else f"{comparison.target:.3g}x"}
+
+
+def name_cells(row: Row) -> dict[str, str]:
+    if row.test.group:
+        return {"test": row.label, "unit": row.test.kind.value}
     is_matching = row.test.kind is Kind.MATCHING
-    line = {"test": row.test.name} if is_matching else {"size": format_size(row.size)}
-    line |= figure_cells(comparison, contenders)
+    return {"test": row.test.name} if is_matching else {"size": format_size(row.size)}
+
+
+def full_line(comparison: Comparison, contenders: list[str]) -> dict[str, str]:
+    most = max(summary.count for summary in comparison.summaries.values())
+    line = name_cells(comparison.row) | figure_cells(comparison, contenders)
     line |= {"best peer": comparison.best_peer or "-", **p99_cells(comparison)}
     line |= {"samples": f"{comparison.fewest_samples}-{most}"}
     if TERN in contenders:
         line |= lead_cells(comparison)
-        line |= {"target": f"{comparison.target:g}x", "": comparison.verdict.value}
+        line |= {**target_cells(comparison), "": comparison.verdict.value}
     return line
 
 
 def table_title(comparison: Comparison) -> str:
     test = comparison.row.test
     name = "matching" if test.kind is Kind.MATCHING else test.name
-    return f"{name} ({test.kind.value}), {comparison.row.link.value}, {comparison.placement.value}"
+    subject = test.group or f"{name} ({test.kind.value})"
+    return f"{subject}, {comparison.row.link.value}, {comparison.placement.value}"
 
 
 def print_sampling(results: Results, comparisons: list[Comparison]) -> None:
@@ -106,7 +116,7 @@ def print_verdicts(results: Results, comparisons: list[Comparison]) -> None:
         )
         if missed:
             lines = [
-                {"missed": str(each.row), **lead_cells(each), "target": f"{each.target:g}x"}
+                {"missed": str(each.row), **lead_cells(each), **target_cells(each)}
                 for each in missed
             ]
             print(format_table(lines))

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import BenchError
-from .rows import TESTS, Link, Row
+from .rows import Link, Row
+from .workloads import ALL_TESTS
 
 TERN = "tern"
 
@@ -55,7 +56,7 @@ class Results:
             for link, counters in saved["udp_counters"].items():
                 self.count_udp(Link(link), Counter(counters))
             for entry in saved["samples"]:
-                row = Row(TESTS[entry["test"]], entry["size"], Link(entry["link"]))
+                row = Row(ALL_TESTS[entry["test"]], entry["size"], Link(entry["link"]))
                 pair = entry["probes_ns"]
                 probes = (pair[0], pair[1]) if pair else None
                 self.samples.append(

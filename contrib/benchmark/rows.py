@@ -1,10 +1,12 @@
 """What can be measured: the tests, their sizes, and how long each sample runs."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
 from . import BenchError
+from .applications import Application
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -25,10 +27,23 @@ class Kind(Enum):
     BIDIRECTIONAL = "MB/s, both ways"
     RATE = "M messages/s"
     MATCHING = "ns a match"
+    ONE_WAY = "us one way"
+    CALL = "us a call"
+    STEP = "us a step"
+    DURATION = "ms"
+    SECONDS = "s"
+    AGAINST_HAND = "times as long"
+    CPU_SHARE = "% of a core"
+    MEMORY = "MiB"
+    THREAD_RATE = "M messages/s in all"
+    PUT_RATE = "M puts/s"
+    UPDATE_RATE = "G updates/s"
+    MEGAFLOPS = "Mflop/s"
+    GIGAFLOPS = "Gflop/s"
 
     @property
-    def is_time(self) -> bool:
-        return self in (Kind.LATENCY, Kind.MATCHING)
+    def lower_is_better(self) -> bool:
+        return "/s" not in self.value
 
 
 class Link(str, Enum):
@@ -44,12 +59,49 @@ class Link(str, Enum):
         return self in (Link.CLEAN, Link.LOSSY)
 
 
+class Cpus(Enum):
+    """What a rank may run on."""
+
+    OWN = "one of the run's two CPUs; ranks after the first two, any"
+    HALF = "half of the machine"
+    BOTH = "either of the run's two CPUs"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The kind of job that a test needs."""
+
+    ranks: int = 2
+    cpus: Cpus = Cpus.OWN
+    threaded: bool = False
+    peers_yield: bool = False  # the peers are told that cores are short; Tern has to notice
+    fresh: bool = False  # every sample needs a new job
+
+
+# From a row's size to the program's window and iterations.
+Pace = Callable[[int], tuple[int, int]]
+
+
 @dataclass(frozen=True)
 class Test:
     name: str
     kind: Kind
     own_test: str | None = None  # mpibench's name for it; None for the OSU program `name`
     sizes: tuple[int, ...] = ALL_SIZES
+
+    # For workloads.
+    group: str | None = None
+    size_counts: str = "message"  # or "blocks" or "threads"
+    pace: Pace | None = None
+    layout: Layout = Layout()
+    open_mpi_only: bool = False
+    application: Application | None = None
+    figure: str | None = None  # a pattern that finds the application's result
+
+    @property
+    def is_resizable(self) -> bool:
+        """Whether --sizes applies."""
+        return len(self.sizes) > 1
 
     @property
     def program(self) -> str:
@@ -92,11 +144,21 @@ class Row:
     link: Link = Link.NODE
 
     def __str__(self) -> str:
-        return f"{self.test.name}, {format_size(self.size)}, {self.link.value}"
+        return f"{self.label}, {self.link.value}"
+
+    @property
+    def label(self) -> str:
+        test = self.test
+        if test.size_counts == "threads":
+            return f"{test.name}, {self.size}"
+        blocks = " blocks" if test.size_counts == "blocks" else ""
+        return test.name if test.sizes == (0,) else f"{test.name}, {format_size(self.size)}{blocks}"
 
     @property
     def window(self) -> int:
         """Messages in one iteration."""
+        if self.test.pace:
+            return self.test.pace(self.size)[0]
         if self.test.kind is Kind.MATCHING:
             return QUEUE_DEPTH
         if self.test.kind is Kind.LATENCY:
@@ -105,6 +167,8 @@ class Row:
 
     def iterations(self, effort: float) -> int:
         """The same for all contenders: enough to keep a fast one busy for milliseconds."""
+        if self.test.pace:
+            return max(1, round(effort * self.test.pace(self.size)[1]))
         if self.test.kind is Kind.MATCHING:
             return 1  # a linear search takes a tenth of a second over one queue
         is_latency = self.test.kind is Kind.LATENCY
@@ -119,6 +183,8 @@ class Row:
 
     def arguments(self, effort: float) -> list[str]:
         """The program's command line for one sample."""
+        if self.test.application:
+            return list(self.test.application.arguments)
         iterations = self.iterations(effort)
         # One round trip is too few to bring a large, fresh buffer into the caches.
         warmup = max(3 if self.test.kind is Kind.LATENCY else 1, iterations // 4)
@@ -128,11 +194,12 @@ class Row:
         common = ["-m", f"{self.size}:{self.size}", "-x", str(warmup), "-i", str(iterations)]
         if self.test.kind is Kind.LATENCY:
             return [*common, "-z99"]
-        return [*common, "-W", str(self.window)]
+        return common if self.test.kind is Kind.CALL else [*common, "-W", str(self.window)]
 
     def parse(self, output: str) -> tuple[float, float | None]:
         """The value and, for a latency, its 99th percentile, from the program's output."""
-        line = re.search(rf"^{self.size} +(\d+\.\d+)(?: +(\d+\.\d+))?", output, re.MULTILINE)
+        pattern = self.test.figure or rf"^{self.size} +(\d+\.\d+)(?: +(\d+\.\d+))?"
+        line = re.search(pattern, output, re.MULTILINE)
         if not line or float(line[1]) == 0:
             raise BenchError(f"found no result for {self} in this output:\n{output}")
         value = float(line[1])
@@ -157,7 +224,7 @@ def choose_rows(tests: list[Test], sizes: list[int] | None, links: list[Link]) -
         for test in tests:
             if sizes is None and link.is_network:
                 chosen = [n for kind, n, on in NETWORK_ROWS if (kind, on) == (test.kind, link)]
-            elif sizes is None or test.kind is Kind.MATCHING:
+            elif sizes is None or not test.is_resizable:
                 chosen = list(test.sizes)
             else:
                 chosen = sizes
@@ -189,6 +256,6 @@ def parse_sizes(text: str) -> list[int]:
 
 def format_size(size: int) -> str:
     for unit, name in ((MIB, "MiB"), (KIB, "KiB")):
-        if size % unit == 0:
+        if size and size % unit == 0:
             return f"{size // unit} {name}"
     return f"{size} B"

@@ -9,18 +9,24 @@ from dataclasses import dataclass
 from . import BenchError
 from .comparison import compare
 from .contenders import Contender
-from .job import Job, Site
+from .job import Job
+from .launch import FreshJobs, Site
 from .network import bytes_carried, parse_udp_counters
 from .programs import Programs
 from .results import TERN, Results
-from .rows import Link, Row
+from .rows import Layout, Link, Row
 from .schedule import Schedule
 
 # osu_mbw_mr leaves a communicator behind each time, and MPICH has only 2,048.
 MAX_TURNS_A_ROUND = 1500
 
-# The jobs that serve a row, by its program and link.
-Jobs = dict[tuple[str, Link], list[Job]]
+JobKey = tuple[str, Link, Layout]
+Jobs = dict[JobKey, list[Job | FreshJobs]]
+
+
+def job_key(row: Row) -> JobKey:
+    """Rows with the same key are served by the same jobs."""
+    return row.test.program, row.link, row.test.layout
 
 
 @dataclass(frozen=True)
@@ -67,32 +73,36 @@ def warm_up(job: Job, row: Row) -> None:
 
 def start_jobs(plan: Plan, cleanup: ExitStack, progress: Progress) -> Jobs:
     jobs: Jobs = {}
-    smallest_rows = {
-        (row.test.program, row.link): row for row in sorted(plan.rows, key=lambda row: -row.size)
-    }
-    for program, link in smallest_rows:
-        group = jobs[program, link] = []
-        for contender, programs in plan.entrants:
-            if path := programs.path(program):
-                group.append(Job(contender, path, programs.sampler, plan.sites[link]))
-                cleanup.callback(group[-1].close)
+    smallest_rows = {job_key(row): row for row in sorted(plan.rows, key=lambda row: -row.size)}
     for key, row in smallest_rows.items():
-        for job in jobs[key]:
-            progress.show(f"starting {row.test.program} on {job.contender.name}")
-            job.await_start()
-            warm_up(job, row)
+        group = jobs[key] = []
+        site, layout = plan.sites[row.link], row.test.layout
+        for contender, programs in plan.entrants:
+            path = programs.path(row.test)
+            if path and layout.fresh:
+                group.append(FreshJobs(contender, path, site))
+            elif path:
+                job = Job(contender, path, programs.sampler, site, layout)
+                cleanup.callback(job.close)
+                group.append(job)
+    for key, job in running(jobs):
+        progress.show(f"starting {key[0]} on {job.contender.name}")
+        job.await_start()
+        warm_up(job, smallest_rows[key])
     return jobs
 
 
+def running(jobs: Jobs) -> list[tuple[JobKey, Job]]:
+    return [(key, job) for key, group in jobs.items() for job in group if isinstance(job, Job)]
+
+
 def finish_jobs(jobs: Jobs, results: Results) -> None:
-    for group in jobs.values():
-        for job in group:
-            job.hang_up()
-    for (_, link), group in jobs.items():
-        for job in group:
-            job.finish()
-            if job.contender.name == TERN and link.is_network:
-                results.count_udp(link, parse_udp_counters(job.log()))
+    for _, job in running(jobs):
+        job.hang_up()
+    for (_, link, _), job in running(jobs):
+        job.finish()
+        if job.contender.name == TERN and link.is_network:
+            results.count_udp(link, parse_udp_counters(job.log()))
 
 
 def run(plan: Plan, results: Results) -> None:
@@ -111,7 +121,7 @@ def run(plan: Plan, results: Results) -> None:
                 row = schedule.next_row(overdue=start >= round_end)
                 if row is None or (start >= round_end and rounds_left > 1):
                     break
-                group = jobs[row.test.program, row.link]
+                group = jobs[job_key(row)]
                 turn = [job.sample(row, plan.effort) for job in order.sample(group, len(group))]
                 results.samples += turn
                 schedule.record(turn, progress.elapsed() - start)

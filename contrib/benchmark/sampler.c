@@ -7,8 +7,12 @@
  * $TERN_BENCH_JOB names a folder with
  *   control  a packet socket. Each rank sends its MPI's version, then answers every command (the
  *            arguments, each ended by NUL) with "BEFORE_NS AFTER_NS", until the socket closes.
- *   probe    a zeroed file that both ranks map.
- *   output   what rank 0 printed during the last command. */
+ *   probe    a zeroed file that both ranks map. It is locked until the job is to end.
+ *   output   what rank 0 printed during the last command.
+ * $TERN_BENCH_THREADS, if set, asks for MPI_THREAD_MULTIPLE. In a job of more than two ranks, all
+ * talk to all at the start, and then the others stand by outside MPI. */
+#include "crowd.h"
+
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
@@ -19,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -32,6 +37,7 @@ enum {
     PROBE_ROUND_TRIPS = 40,
     SPINS_BEFORE_YIELD = 1 << 12,
     MAX_ARGUMENTS = 32,
+    GREETINGS = 20, /* enough for a layer to give each peer a fast path */
 };
 
 /* Written by one rank. Aligned so that no prefetcher pairs it with the other's. */
@@ -150,14 +156,29 @@ static void run_program(int argc, char **argv)
         errx(status, "sampler: the benchmark failed");
 }
 
+static int stand_by(void)
+{
+    int file = open("probe", O_RDONLY);
+    if (file < 0 || flock(file, LOCK_SH) != 0)
+        err(EXIT_FAILURE, "sampler: probe");
+    return PMPI_Finalize();
+}
+
 static int serve(int argc, char **argv, char **environment)
 {
     (void)environment;
     const char *folder = getenv("TERN_BENCH_JOB");
     if (!folder || chdir(folder) != 0)
         errx(EXIT_FAILURE, "sampler: TERN_BENCH_JOB names no folder; run contrib/bench");
-    PMPI_Init(&argc, &argv);
+    int level = getenv("TERN_BENCH_THREADS") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int ranks = 0;
+    PMPI_Init_thread(&argc, &argv, level, &level);
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    for (int i = 0; ranks > 2 && i < GREETINGS; i++)
+        talk_to_all(sizeof(double));
+    if (rank >= 2)
+        return stand_by();
     struct probe *probe = map_probe();
     meet(probe);
     int control = connect_to_driver();
@@ -185,6 +206,13 @@ EXPORTED int MPI_Init(int *argc, char ***argv)
     (void)argc;
     (void)argv;
     return MPI_SUCCESS;
+}
+
+EXPORTED int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    (void)required;
+    PMPI_Query_thread(provided);
+    return MPI_Init(argc, argv);
 }
 
 EXPORTED int MPI_Finalize(void)

@@ -2,11 +2,13 @@
 
 from .placement import Placement
 from .rows import KIB, MIB, Kind, Link, Row
+from .workloads import COMPUTE_MS
 
 MAX_NEEDLESS_SHARE = 0.01
 
 # Link, kind, smallest size, largest size, lead.
 LEADS = (
+    (Link.NODE, Kind.RATE, 8, 8, 3.0),
     (Link.NODE, Kind.BANDWIDTH, 1, 64, 2.0),
     (Link.NODE, Kind.RATE, 1, 64, 2.0),
     (Link.NODE, Kind.LATENCY, 1, 32, 1.1),
@@ -22,9 +24,37 @@ LEADS = (
 )
 MATCHING_LEADS = {"posted": 1.5, "unexpected": 1.5, "posted_any_source": 50.0}
 
+# These hold in every placement. A group or a test, smallest size, largest size, lead.
+WORKLOAD_LEADS = (
+    ("datatypes", 8, 256, 1.5),
+    ("huge_pages", MIB, 256 * MIB, 1.3),
+    ("alloc_mem", MIB, 256 * MIB, 1.3),
+    ("threads", 1, 16, 2.0),
+)
+LEADS_OVER_OB1 = {"halo": 2.0}
+CEILINGS = {
+    "idle_cpu": 5,
+    "wake_up": 100,
+    "sender_computes": COMPUTE_MS / 2,
+    "receiver_computes": COMPUTE_MS / 2,
+    "flood_growth": 128,
+    "flood_kept": 16,
+    "crowd_memory": 4,
+}
+
+
+def ceiling(row: Row) -> float | None:
+    """For a row that is judged by Tern's own figure, whatever the peers do."""
+    return 1 if row.test.kind is Kind.AGAINST_HAND else CEILINGS.get(row.test.name)
+
 
 def target_lead(row: Row, placement: Placement) -> float:
     """Rows without a stated lead must not be behind; nor must any on a node with far cores."""
+    for name, smallest, largest, lead in WORKLOAD_LEADS:
+        if name in (row.test.group, row.test.name) and smallest <= row.size <= largest:
+            return lead
+    if row.test.group:
+        return 1.0
     if row.link is Link.NODE and placement is not Placement.NEAR:
         return 1.0
     if row.link is Link.NODE and row.test.name in MATCHING_LEADS:
