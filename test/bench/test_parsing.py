@@ -62,6 +62,8 @@ class Options(unittest.TestCase):
             (["--seconds", "nan"], "at least 0"),
             (["--variant", "fast"], "not NAME=VALUE"),
             (["--resume"], "needs --save"),
+            (["--fabric", "tcp", "--network"], "neither --quick nor --network"),
+            (["--contenders", "mtl-4"], "only with --fabric"),
         ):
             with redirect_stderr(io.StringIO()) as message, self.assertRaises(SystemExit):
                 parse_options(arguments)
