@@ -241,10 +241,14 @@ void lanes_run(void)
         if (starts_on(job.log.rank, rank) || starts_on(rank, job.log.rank))
             expected_links += (size_t)options->lanes * options->lanes;
 
-    uint64_t moved_ns = tern_now_ns();
+    uint64_t turn_ns = tern_now_ns();
+    uint64_t idle_ns = 0;
     uint64_t last_messages = 0;
     for (unsigned idle_turns = 0;; idle_turns++) {
         const uint64_t now_ns = tern_now_ns();
+        /* Time for which the job was suspended does not count. */
+        idle_ns += tern_min(now_ns - turn_ns, TEND_INTERVAL_NS);
+        turn_ns = now_ns;
         poll_ports(now_ns);
         size_t links_done = 0;
         uint64_t messages = 0;
@@ -259,9 +263,9 @@ void lanes_run(void)
             return;
         if (steps || messages != last_messages) {
             last_messages = messages;
-            moved_ns = now_ns;
+            idle_ns = 0;
             idle_turns = 0;
-        } else if (now_ns - moved_ns > options->timeout_s * TERN_SECOND) {
+        } else if (idle_ns > options->timeout_s * TERN_SECOND) {
             give_up(expected_links);
         } else if (idle_turns >= IDLE_TURNS_BEFORE_REST && options->sleeps) {
             sleep_until_due(now_ns);

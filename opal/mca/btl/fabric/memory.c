@@ -99,7 +99,6 @@ static tern_region_t *expose(tern_port_t *base, void *memory, size_t bytes, unsi
         }
         return NULL;
     }
-    port->exposures++;
     *remote = (tern_remote_t){
         .address =
             (uintptr_t)memory - (has_rule(port, FI_MR_VIRT_ADDR) ? 0 : registration->span.start),
@@ -110,9 +109,7 @@ static tern_region_t *expose(tern_port_t *base, void *memory, size_t bytes, unsi
 
 static void withdraw(tern_port_t *base, tern_region_t *region)
 {
-    fabric_port_t *port = fabric_port_of(base);
-    port->exposures--;
-    tern_registrations_release(&port->registrations, (tern_registration_t *)region);
+    tern_registrations_release(&fabric_port_of(base)->registrations, (tern_registration_t *)region);
 }
 
 static void finish(fabric_port_t *port, const fabric_peer_t *peer, tern_rma_t *rma, int error)
@@ -130,6 +127,9 @@ static void was_accessed(fabric_port_t *port, const fabric_completion_t *complet
     if (port->is_closing)
         return;
     access->peer->accesses--;
+    /* The news that a read is over can travel with the application's reply. */
+    if (completion->entry.flags & FI_READ)
+        fabric_begin_run(access->peer);
     finish(port, access->peer, TERN_CONTAINER(access, tern_rma_t, scratch), completion->error);
 }
 
@@ -139,6 +139,10 @@ static bool start(tern_endpoint_t *endpoint, tern_rma_t *rma)
     fabric_port_t *port = fabric_port_for(peer);
     if (peer->accesses >= port->depth || peer->state != FABRIC_OPEN)
         return false;
+    if (rma->kind == TERN_GET && port->profile->cannot_read) {
+        rma->done(rma, false);
+        return true;
+    }
     access_t *access = (access_t *)rma->scratch;
     access->work.complete = was_accessed;
     access->peer = peer;
@@ -148,7 +152,7 @@ static bool start(tern_endpoint_t *endpoint, tern_rma_t *rma)
                                       rma->remote.key[KEY_PROVIDER]};
     const struct fi_msg_rma message = {&local,  &descriptor, 1,      peer->address,
                                        &remote, 1,           access, 0};
-    const uint64_t placement = port->profile->copies_by_cpu ? 0 : FI_DELIVERY_COMPLETE;
+    const uint64_t placement = port->profile->orders_writes ? 0 : FI_DELIVERY_COMPLETE;
     const ssize_t result = rma->kind == TERN_GET
                                ? fi_readmsg(port->endpoint, &message, FI_COMPLETION)
                                : fi_writemsg(port->endpoint, &message, FI_COMPLETION | placement);
@@ -167,12 +171,11 @@ static bool start(tern_endpoint_t *endpoint, tern_rma_t *rma)
     return true;
 }
 
-static tern_route_t share_the_copy(TERN_UNUSED tern_endpoint_t *endpoint,
-                                   TERN_UNUSED const tern_remote_t *source,
-                                   TERN_UNUSED const tern_remote_t *target,
-                                   TERN_UNUSED size_t bytes, TERN_UNUSED bool attended)
+static tern_route_t route(tern_endpoint_t *endpoint, TERN_UNUSED const tern_remote_t *source,
+                          TERN_UNUSED const tern_remote_t *target, TERN_UNUSED size_t bytes,
+                          TERN_UNUSED bool attended)
 {
-    return TERN_BY_BOTH;
+    return fabric_port_of(endpoint->port)->profile->route;
 }
 
 void fabric_memory_init(fabric_port_t *port)
@@ -196,6 +199,6 @@ void fabric_memory_init(fabric_port_t *port)
     port->rma.expose = expose;
     port->rma.withdraw = withdraw;
     port->rma.start = start;
-    port->rma.route = port->profile->copies_by_cpu ? share_the_copy : NULL;
+    port->rma.route = port->profile->route == TERN_BY_GET ? NULL : route;
     port->base.rma = &port->rma;
 }

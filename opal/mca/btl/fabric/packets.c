@@ -115,6 +115,7 @@ static bool post(fabric_port_t *port, fabric_peer_t *peer, fabric_packet_t *pack
         port->stats.retries++;
         return false;
     }
+    peer->stalled_ns = 0;
     port->stats.packets_sent++;
     port->stats.packets_injected += injects;
     port->stats.bytes_sent += packet->bytes;

@@ -2,6 +2,7 @@
 #include "opal/mca/btl/fabric/port.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +12,9 @@ enum {
 
 static void report(tern_port_t *base)
 {
-    const fabric_port_t *port = fabric_port_of(base);
+    fabric_port_t *port = fabric_port_of(base);
     const fabric_stats_t *stats = &port->stats;
+    port->has_reported = true;
     if (!port->peers.count && port->host->name.lane)
         return;
     tern_log(port->host->log, TERN_LOG_ALWAYS,
@@ -69,7 +71,7 @@ static void close_port(tern_port_t *base)
 {
     fabric_port_t *port = fabric_port_of(base);
     fabric_linger(port);
-    if (port->settings[TERN_FABRIC_STATS].flag)
+    if (port->settings[TERN_FABRIC_STATS].flag && !port->has_reported)
         report(base);
     destroy(port);
 }
@@ -90,21 +92,42 @@ static bool enable_endpoint(fabric_port_t *port, tern_reason_t *why)
     return !result;
 }
 
-/* The queue has no wait object: that would cost software providers system calls on every message.
- */
+/* The provider reads its variable only now. A value of the user's stays. */
+static int make_endpoint(fabric_port_t *port)
+{
+    const char *variable = port->profile->packet_variable;
+    char bytes[24];
+    snprintf(bytes, sizeof bytes, "%zu", port->packet_bytes);
+    const bool is_lent = variable && !getenv(variable) && setenv(variable, bytes, 1) == 0;
+    const int result = fi_endpoint(port->domain, port->info, &port->endpoint, NULL);
+    if (is_lent)
+        unsetenv(variable);
+    return result;
+}
+
+/* With a descriptor to sleep on, if the provider has one. */
+static int make_queue(fabric_port_t *port)
+{
+    struct fi_cq_attr queue = {
+        .size = QUEUE_ENTRIES, .format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD};
+    if (fi_cq_open(port->domain, &queue, &port->queue, NULL) == FI_SUCCESS) {
+        fi_control(&port->queue->fid, FI_GETWAIT, &port->base.wait_fd);
+        return FI_SUCCESS;
+    }
+    queue.wait_obj = FI_WAIT_NONE;
+    return fi_cq_open(port->domain, &queue, &port->queue, NULL);
+}
+
 static bool open_endpoint(fabric_port_t *port, tern_reason_t *why)
 {
     struct fi_info *info = port->info;
     struct fi_av_attr addresses = {.type = info->domain_attr->av_type};
-    struct fi_cq_attr queue = {.size = QUEUE_ENTRIES, .format = FI_CQ_FORMAT_DATA};
     return succeeds(fi_fabric(info->fabric_attr, &port->fabric, NULL), "open its fabric", why) &&
            succeeds(fi_domain(port->fabric, info, &port->domain, NULL), "open its domain", why) &&
            succeeds(fi_av_open(port->domain, &addresses, &port->addresses, NULL),
                     "make an address vector", why) &&
-           succeeds(fi_cq_open(port->domain, &queue, &port->queue, NULL), "make a completion queue",
-                    why) &&
-           succeeds(fi_endpoint(port->domain, info, &port->endpoint, NULL), "make an endpoint",
-                    why) &&
+           succeeds(make_queue(port), "make a completion queue", why) &&
+           succeeds(make_endpoint(port), "make an endpoint", why) &&
            succeeds(fi_ep_bind(port->endpoint, &port->addresses->fid, 0), "bind its address vector",
                     why) &&
            succeeds(fi_ep_bind(port->endpoint, &port->queue->fid, FI_TRANSMIT | FI_RECV),
@@ -145,6 +168,7 @@ static void share_buffers_if_possible(fabric_port_t *port)
 {
     port->shares_buffers = port->settings[TERN_FABRIC_MULTI_RECEIVE].flag &&
                            port->info->caps & FI_MULTI_RECV &&
+                           fi_version() >= port->profile->multi_receive_since &&
                            fi_setopt(&port->endpoint->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
                                      &port->packet_bytes, sizeof port->packet_bytes) == FI_SUCCESS;
 }

@@ -83,6 +83,7 @@ struct fabric_peer {
     uint64_t packets_taken;
     tern_link_t watched; /* while it has not answered, or has an error that is not yet reported */
     uint64_t silent_ns;
+    uint64_t stalled_ns; /* for how long the provider has refused its backlog */
     fabric_error_t error;
     fabric_card_t card;
 };
@@ -122,6 +123,7 @@ struct fabric_port {
     uint64_t polls;
     uint64_t events;
     fabric_stats_t stats;
+    bool has_reported;
 
     tern_map_t peers; /* by token */
     tern_map_t hosts; /* what probes have shown, by a hash of the host's name */
@@ -148,6 +150,7 @@ struct fabric_port {
     struct fid_mr *receive_registration;
     tern_link_t unposted_buffers;
     tern_map_t early_packets; /* by the sender's token plus the packet's number */
+    uint64_t gap_ns;          /* for how long none of those has had its turn */
     tern_link_t deferred;     /* completions that were read outside `progress` */
 
     /* Sleeping. */
@@ -157,7 +160,6 @@ struct fabric_port {
     /* Access to memory. */
     tern_rma_ops_t rma;
     uint64_t keys_drawn;
-    size_t exposures;
     bool has_warned_of_memory;
     fabric_card_t card;
     tern_registrations_t registrations;
@@ -218,6 +220,8 @@ void fabric_peer_silence(fabric_peer_t *peer, fabric_peer_state_t state);
 void fabric_endpoint_init(fabric_peer_t *peer, fabric_port_t *port);
 /* Leaves the peer's packets for `progress`, and has the helper thread come soon if nobody calls. */
 void fabric_peer_wait(fabric_peer_t *peer);
+/* Lets the next message wait for company, as if one had just been sent. */
+void fabric_begin_run(fabric_peer_t *peer);
 int fabric_flush_waiting(fabric_port_t *port);
 /* False: full. */
 bool fabric_send_farewell(fabric_peer_t *peer);

@@ -1,6 +1,7 @@
 /* Reading the completion queue, and saying when that is next worth doing. */
 #include "opal/mca/btl/fabric/port.h"
 
+#include <rdma/fi_eq.h>
 #include <stdlib.h>
 
 enum {
@@ -12,8 +13,8 @@ enum {
 };
 
 #define SHORTEST_SLEEP_NS (20 * TERN_MICROSECOND)
-/* While a peer may be reading or writing: software providers serve that only when polled. */
-#define LONGEST_BUSY_SLEEP_NS (500 * TERN_MICROSECOND)
+/* While something may happen that would not wake the host. */
+#define LONGEST_BLIND_SLEEP_NS TERN_MILLISECOND
 
 typedef struct deferred {
     tern_link_t link;
@@ -117,17 +118,22 @@ int fabric_progress(tern_port_t *base)
     return poll_port(port);
 }
 
+/* Providers have timers that no descriptor shows, so there is always a deadline. */
 uint64_t fabric_prepare_wait(tern_port_t *base, uint64_t now_ns)
 {
     fabric_port_t *port = fabric_port_of(base);
     port->calls_to_skip = 0;
+    struct fid *queue = &port->queue->fid;
+    if (!tern_list_is_empty(&port->deferred) ||
+        (base->wait_fd >= 0 && fi_trywait(port->fabric, &queue, 1) == -FI_EAGAIN))
+        return now_ns;
     const uint64_t activity = port->events + port->stats.messages_sent;
     if (activity != port->activity_seen) {
         port->activity_seen = activity;
         port->active_ns = now_ns;
     }
     uint64_t sleep_ns = tern_max((now_ns - port->active_ns) / BACKOFF_DIVISOR, SHORTEST_SLEEP_NS);
-    if (port->exposures || !tern_list_is_empty(&port->used_packets))
-        sleep_ns = tern_min(sleep_ns, LONGEST_BUSY_SLEEP_NS);
+    if (!tern_list_is_empty(&port->used_packets) || (base->wait_fd < 0 && port->peers.count))
+        sleep_ns = tern_min(sleep_ns, LONGEST_BLIND_SLEEP_NS);
     return now_ns + tern_min(sleep_ns, TERN_TEND_INTERVAL_MS * TERN_MILLISECOND);
 }

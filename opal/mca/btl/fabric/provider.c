@@ -11,17 +11,53 @@
 
 enum {
     /* Lets a payload of a power of two fit one packet, with its heads and an offer. */
-    HEADROOM = 64
+    HEADROOM = 96
 };
 
 /* The first that matches counts. The last, for hardware, was not measured. */
 static const fabric_profile_t profiles[] = {
-    {"shm", 4 * TERN_KIB, 16 * TERN_KIB, 0, 0, .copies_by_cpu = true},
-    {"tcp;ofi_rxm", 16 * TERN_KIB, 64 * TERN_KIB, 0, 0, .releases_early = true},
-    {"ofi_rxm", 16 * TERN_KIB, 32 * TERN_KIB, 0, 0, .releases_early = true},
-    {"ofi_rxd", 16 * TERN_KIB + HEADROOM, 64 * TERN_KIB, 0, 0, .releases_early = true},
-    {"tcp,net", 64 * TERN_KIB + HEADROOM, 128 * TERN_KIB, 0, 0, .releases_early = false},
-    {NULL, 8 * TERN_KIB + HEADROOM, 32 * TERN_KIB, 0, 0, .releases_early = false},
+    {
+        .provider = "shm",
+        .packet_bytes = 4 * TERN_KIB,
+        .eager_bytes = 32 * TERN_KIB,
+        .route = TERN_BY_BOTH,
+        .orders_writes = true,
+        .multi_receive_since = FI_VERSION(1, 18),
+    },
+    {
+        .provider = "tcp;ofi_rxm,net;ofi_rxm",
+        .packet_bytes = 64 * TERN_KIB + HEADROOM,
+        .eager_bytes = 64 * TERN_KIB,
+        .packet_variable = "FI_OFI_RXM_EAGER_LIMIT",
+        .releases_early = true,
+    },
+    {
+        .provider = "ofi_rxm",
+        .packet_bytes = 16 * TERN_KIB,
+        .eager_bytes = 32 * TERN_KIB,
+        .releases_early = true,
+    },
+    {
+        .provider = "ofi_rxd",
+        .packet_bytes = 64 * TERN_KIB + HEADROOM,
+        .eager_bytes = 64 * TERN_KIB,
+        .lead_bytes = 128 * TERN_KIB,
+        /* Its writes save no copy, and overrun the socket's buffer. */
+        .rma_min_bytes = TERN_GIB,
+        .route = TERN_BY_PUT,
+        .orders_writes = true,
+        .releases_early = true,
+        .cannot_read = true,
+    },
+    {
+        .provider = "tcp,net",
+        .packet_bytes = 64 * TERN_KIB + HEADROOM,
+        .eager_bytes = 64 * TERN_KIB,
+    },
+    {
+        .packet_bytes = 8 * TERN_KIB + HEADROOM,
+        .eager_bytes = 32 * TERN_KIB,
+    },
 };
 
 /* Moves `list` past its next word, and returns that word's length. */

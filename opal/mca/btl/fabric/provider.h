@@ -16,12 +16,16 @@ typedef struct fabric_profile {
     size_t eager_bytes;
     size_t lead_bytes;
     size_t rma_min_bytes;
+    tern_route_t route;
+    /* An environment variable that makes it send a packet in one piece; may be NULL. */
+    const char *packet_variable;
     /* It may release a multi-receive buffer while earlier packets are still being written there.
      * It leaves no gaps between them, so counting bytes shows when they are all in. */
     bool releases_early;
-    /* The initiator's CPU does a read or write: both ends can share a long copy, and no later
-     * message overtakes a write. */
-    bool copies_by_cpu;
+    bool orders_writes; /* no later message overtakes a write */
+    /* Once a read has had to queue, it can send out of turn, and then stalls for good. */
+    bool cannot_read;
+    uint32_t multi_receive_since; /* before this release of libfabric, multi-receive crashes */
 } fabric_profile_t;
 
 const fabric_profile_t *fabric_profile_of(const struct fi_info *info);

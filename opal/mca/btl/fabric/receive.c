@@ -66,6 +66,7 @@ static void take_early(fabric_port_t *port, fabric_peer_t *peer)
     early_packet_t *early;
     while ((early = tern_map_remove(&port->early_packets,
                                     peer->card.token + (uint32_t)peer->packets_taken))) {
+        port->gap_ns = 0;
         peer->packets_taken++;
         take_records(port, peer, early->data, early->bytes);
         free(early);

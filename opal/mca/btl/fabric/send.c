@@ -25,6 +25,18 @@ void fabric_peer_wait(fabric_peer_t *peer)
     port->host->alert(port->host->context);
 }
 
+static void extend_run(fabric_port_t *port, fabric_peer_t *peer)
+{
+    peer->run_polls = port->polls;
+    peer->run_ns = tern_now_ns();
+}
+
+void fabric_begin_run(fabric_peer_t *peer)
+{
+    peer->run = 1;
+    extend_run(fabric_port_for(peer), peer);
+}
+
 /* For a message that is alone in its packet. */
 static TERN_NOINLINE void send_or_start_batch(fabric_peer_t *peer)
 {
@@ -38,8 +50,7 @@ static TERN_NOINLINE void send_or_start_batch(fabric_peer_t *peer)
         peer->run = 0;
     if (peer->run++ < port->unbatched) {
         fabric_peer_flush(peer);
-        peer->run_polls = port->polls;
-        peer->run_ns = tern_now_ns();
+        extend_run(port, peer);
     } else {
         port->batch_ns = now_ns;
         fabric_peer_wait(peer);

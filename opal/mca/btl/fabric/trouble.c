@@ -58,20 +58,54 @@ static bool is_due(const fabric_error_t *error, uint64_t now_ns)
     return error->code && now_ns >= error->time_ns + GRACE_NS;
 }
 
+static int timeout_s(const fabric_port_t *port)
+{
+    return (int)port->settings[TERN_FABRIC_CONNECT_TIMEOUT].integer;
+}
+
+/* Adds to a time, and says whether that has just taken it past the timeout. */
+static bool times_out(const fabric_port_t *port, uint64_t *waited_ns, uint64_t step_ns)
+{
+    const uint64_t limit_ns = timeout_s(port) * TERN_SECOND;
+    const bool was_within = *waited_ns <= limit_ns;
+    *waited_ns += step_ns;
+    return was_within && *waited_ns > limit_ns;
+}
+
 static void watch_peer(fabric_peer_t *peer, uint64_t step_ns, uint64_t now_ns)
 {
-    const int64_t timeout_s = fabric_port_for(peer)->settings[TERN_FABRIC_CONNECT_TIMEOUT].integer;
-    peer->silent_ns += step_ns;
+    const fabric_port_t *port = fabric_port_for(peer);
     if (is_due(&peer->error, now_ns))
         fabric_peer_fail(peer, "cannot be sent to (%s); it has ended, or the network has failed",
                          fi_strerror(peer->error.code));
     else if (peer->packets_taken && !peer->error.code)
         tern_list_detach(&peer->watched);
-    else if (!peer->packets_taken && peer->silent_ns > (uint64_t)timeout_s * TERN_SECOND)
+    else if (!peer->packets_taken && times_out(port, &peer->silent_ns, step_ns))
         fabric_peer_fail(peer,
                          "has not answered for %d s. Check the network, or set btl_fabric_domain; "
                          "if it is only slow, raise btl_fabric_connect_timeout",
-                         (int)timeout_s);
+                         timeout_s(port));
+}
+
+/* A provider that has lost a connection may only say "try again", or go on without the packets that
+ * were in it. A paused peer looks the same, so these are warnings. */
+static void watch_stalls(fabric_port_t *port, uint64_t step_ns)
+{
+    TERN_LIST_EACH (link, &port->waiting) {
+        fabric_peer_t *peer = TERN_CONTAINER(link, fabric_peer_t, waiting);
+        if (tern_deaths_include(peer->card.name.process))
+            fabric_peer_fail(peer, "has died, says the launcher");
+        else if (peer->packets_taken && times_out(port, &peer->stalled_ns, step_ns))
+            tern_log(port->host->log, TERN_LOG_ALWAYS,
+                     "fabric could send nothing to rank %u on host %s for %d s, and keeps trying; "
+                     "that rank is paused, or the network has failed",
+                     tern_name_rank(&peer->card.name), peer->card.host, timeout_s(port));
+    }
+    if (port->early_packets.count && times_out(port, &port->gap_ns, step_ns))
+        tern_log(port->host->log, TERN_LOG_ALWAYS,
+                 "fabric has waited %d s for a packet that others have overtaken; its sender is "
+                 "paused, or provider %s has lost it",
+                 timeout_s(port), port->card.provider);
 }
 
 void fabric_watch(fabric_port_t *port, uint64_t now_ns)
@@ -82,12 +116,7 @@ void fabric_watch(fabric_port_t *port, uint64_t now_ns)
     port->watched_ns = now_ns;
     TERN_LIST_EACH (link, &port->watched)
         watch_peer(TERN_CONTAINER(link, fabric_peer_t, watched), step_ns, now_ns);
-    /* A provider that cannot reconnect just answers "try again". */
-    TERN_LIST_EACH (link, &port->waiting) {
-        fabric_peer_t *peer = TERN_CONTAINER(link, fabric_peer_t, waiting);
-        if (tern_deaths_include(peer->card.name.process))
-            fabric_peer_fail(peer, "has died, says the launcher");
-    }
+    watch_stalls(port, step_ns);
 
     if (!is_due(&port->stray_error, now_ns))
         return;
