@@ -74,7 +74,7 @@ static int test(probe_t probe, int *found)
 static int block(probe_t probe)
 {
     tern_lane_t *lane = tern_pml_context(probe.comm)->lane;
-tern_waiter_t waiter = {0};
+    tern_waiter_t waiter = {0};
     while (!look(&probe) && probe.error == MPI_SUCCESS) {
         tern_wait_pace(&waiter, lane, tern_progress_lane(lane), NULL);
     }

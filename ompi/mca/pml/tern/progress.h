@@ -57,13 +57,15 @@ enum {
 };
 
 /* Follows each poll of a wait, once what it found is completed. */
-TERN_INLINE void tern_wait_pace(tern_waiter_t *waiter, tern_lane_t *lane, int events, ompi_request_t *awaited)
+TERN_INLINE void tern_wait_pace(tern_waiter_t *waiter, tern_lane_t *lane, int events,
+                                ompi_request_t *awaited)
 {
     if (events) {
         waiter->idle_polls = 0;
         waiter->idle_since_ns = 0;
         /* Other components get their turn also when no wait is ever idle for long. */
-        if (TERN_UNLIKELY(atomic_load_explicit(&lane->polls, memory_order_relaxed) % TERN_SPIN_POLLS == 0)) {
+        if (TERN_UNLIKELY(
+                atomic_load_explicit(&lane->polls, memory_order_relaxed) % TERN_SPIN_POLLS == 0)) {
             opal_progress();
         }
     } else if (TERN_UNLIKELY(++waiter->idle_polls % TERN_SPIN_POLLS == 0 ||

@@ -76,16 +76,22 @@ tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
     return request;
 }
 
+static void make_plain(tern_request_t *request)
+{
+    ompi_request_t *base = &request->base;
+    if (base->req_persistent) {
+        OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
+    }
+    OMPI_REQUEST_FINI(base);
+    base->req_persistent = false;
+    base->req_complete_cb = NULL;
+}
+
 void tern_request_recycle(tern_request_t *request)
 {
     ompi_request_t *base = &request->base;
     if (TERN_UNLIKELY(!tern_request_is_plain(request))) {
-        if (base->req_persistent) {
-            OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
-        }
-        OMPI_REQUEST_FINI(base);
-        base->req_persistent = false;
-        base->req_complete_cb = NULL;
+        make_plain(request);
     }
     make_pending_receive(request);
     if (TERN_LIKELY(!tern_pml.threaded) && tern_request_try_recycle(request)) {

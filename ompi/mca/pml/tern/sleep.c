@@ -151,7 +151,9 @@ bool tern_sleep(ompi_request_t *awaited, uint64_t limit_ns, uint64_t *attended)
         polls[i] = polls_of(tern_pml.lanes[i]);
     }
     if (!news) {
-        news = tern_pml.threaded && awaited && awaited->req_type == OMPI_REQUEST_PML ? doze_on_request(&plan, awaited) : doze(&plan);
+        news = tern_pml.threaded && awaited && awaited->req_type == OMPI_REQUEST_PML
+                   ? doze_on_request(&plan, awaited)
+                   : doze(&plan);
     }
     *attended = 0;
     for (unsigned i = 0; i < lane_count; i++) {

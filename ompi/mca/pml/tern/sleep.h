@@ -6,7 +6,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* `awaited` may be NULL. The lanes in `attended` are left to other threads; it is then set to those that others polled meanwhile. Returns whether there is probably news. */
+/* `awaited` may be NULL. The lanes in `attended` are left to other threads; it is then set to those
+ * that others polled meanwhile. Returns whether there is probably news. */
 bool tern_sleep(ompi_request_t *awaited, uint64_t limit_ns, uint64_t *attended);
 
 /* For what stood in the `req_complete` of a request that has now completed. */

@@ -167,8 +167,8 @@ TERN_INLINE void advance(remainder_t *rest, tern_waiter_t *waiter)
         return;
     }
     tern_lane_t *lane = tern_request_of(first)->lane;
-tern_op_t *finished;
-const int events = tern_poll_lane(lane, &finished);
+    tern_op_t *finished;
+    const int events = tern_poll_lane(lane, &finished);
     if (finished && !tern_pml.threaded) {
         finished = retire_in_order(rest, finished);
     }
