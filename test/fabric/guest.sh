@@ -8,7 +8,7 @@ source "$TERN_SOURCE/test/verbs/guest.sh"
 source "$TERN_SOURCE/test/fabric/common.sh"
 
 echo "# Soft-RoCE's completion queues are too small for rxm's default"
-fails start_btltest 2
+fails start_btltest 2 btl_fabric_provider_exclude=ofi_rxd --count 1
 printed "set FI_UNIVERSE_SIZE"
 export FI_UNIVERSE_SIZE=16
 

@@ -183,6 +183,8 @@ tern_port_t *fabric_open_best(fabric_opener_t *opener, const tern_port_host_t *h
     for (size_t length; !port && (length = take_word(&list, ", ", &name));)
         port = try_provider(&search, name, length);
 
+    if (port && search.refusal.text[0] && !host->name.lane)
+        tern_log(host->log, TERN_LOG_SUMMARY, "fabric passed over %s", search.refusal.text);
     if (!port && search.refusal.text[0])
         tern_reason_add(why, "%s; FI_LOG_LEVEL=warn makes libfabric say more", search.refusal.text);
     else if (!port)
