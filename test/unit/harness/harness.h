@@ -10,6 +10,8 @@
 #include <string.h>
 
 #include <cmocka.h>
+/* A port's host has a function of this name. */
+#undef fail
 
 typedef struct subject {
     const char *name;
