@@ -48,7 +48,7 @@ static void destroy(tern_context_t *context)
     for (size_t i = 0; i < TERN_COUNT(context->queues); i++) {
         tern_queues_t *queues = &context->queues[i];
         TERN_LIST_EACH (link, &queues->early.arrivals)
-            drop(TERN_CONTAINER(link, tern_fragment_t, early.arrival));
+            drop(tern_fragment_at(queues, TERN_CONTAINER(link, tern_early_t, arrival)));
         tern_posted_destroy(&queues->posted);
         tern_early_destroy(&queues->early);
     }
@@ -69,7 +69,7 @@ void tern_contexts_trim(tern_lane_t *lane)
         tern_context_t *context = slot->value;
         for (size_t i = 0; i < TERN_COUNT(context->queues); i++) {
             tern_map_trim(&context->queues[i].posted.index);
-            tern_map_trim(&context->queues[i].early.index);
+            tern_early_trim(&context->queues[i].early);
         }
     }
     tern_map_trim(&lane->contexts);

@@ -3,6 +3,7 @@
 #include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/params.h"
+#include "opal/class/copy.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,8 @@ void tern_fragments_init(tern_lane_t *lane)
     const int64_t maximum = settings[TERN_PARAM_FREE_LIST_MAX].integer;
     lane->inline_bytes = (size_t)settings[TERN_PARAM_UNEXPECTED_LIMIT].integer;
     tern_free_list_config_t config = {
-        .item_bytes = offsetof(tern_fragment_t, inline_payload) + lane->inline_bytes,
+        .item_bytes = tern_round_up(offsetof(tern_fragment_t, inline_payload) + lane->inline_bytes,
+                                    TERN_CACHE_LINE),
         .initial = (size_t)settings[TERN_PARAM_FREE_LIST_NUM].integer,
         .increment = (size_t)settings[TERN_PARAM_FREE_LIST_INC].integer,
         .maximum = maximum < 0 ? SIZE_MAX : (size_t)maximum,
@@ -44,7 +46,7 @@ static tern_fragment_t *allocate(tern_lane_t *lane)
     /* Refusing a message here could deadlock a correct program, whose next receive may be for a
      * message behind it. */
     if (TERN_UNLIKELY(from_heap))
-        fragment = malloc(sizeof *fragment + lane->inline_bytes);
+        fragment = aligned_alloc(TERN_CACHE_LINE, lane->fragments.config.item_bytes);
     if (fragment)
         fragment->from_heap = from_heap;
     return fragment;
@@ -56,6 +58,62 @@ static void deallocate(tern_lane_t *lane, tern_fragment_t *fragment)
         free(fragment);
     else
         tern_free_list_put(&lane->fragments, fragment);
+}
+
+static void describe(tern_fragment_t *fragment, tern_peer_t *peer, tern_queues_t *queues,
+                     uint64_t total_bytes)
+{
+    fragment->inbound = (tern_inbound_t){
+        .peer = peer, .total_bytes = total_bytes, .needed_bytes = total_bytes, .in_fragment = true};
+    fragment->queues = queues;
+    fragment->early.spare = 0;
+    tern_list_init(&fragment->held);
+}
+
+bool tern_fragment_store_compact(tern_peer_t *peer, tern_queues_t *queues, uint64_t key,
+                                 const void *payload, size_t bytes)
+{
+    tern_lane_t *lane = peer->lane;
+    tern_fragment_t *fragment =
+        bytes <= lane->inline_bytes ? tern_free_list_get(&lane->fragments) : NULL;
+    if (!fragment)
+        return false;
+    fragment->early.key = key;
+    fragment->early.spare = (uint32_t)bytes + 1;
+    fragment->compact_peer = peer;
+    tern_copy(fragment->inline_payload, payload, bytes);
+    tern_early_append(&queues->early, &fragment->early);
+    tern_flow_occupy(peer, lane->fragments.stride_bytes);
+    return true;
+}
+
+bool tern_fragment_take_compact(tern_queues_t *queues, tern_early_t *early, tern_op_t *block)
+{
+    const size_t bytes = (size_t)early->spare - 1;
+    if (!early->spare || bytes > block->bytes)
+        return false;
+    tern_fragment_t *fragment = TERN_CONTAINER(early, tern_fragment_t, early);
+    tern_peer_t *peer = fragment->compact_peer;
+    block->match.key = early->key;
+    block->bytes = bytes;
+    tern_copy(block->base, fragment->inline_payload, bytes);
+    tern_early_remove(&queues->early, early);
+    tern_free_list_put(&peer->lane->fragments, fragment);
+    tern_flow_vacate(peer, peer->lane->fragments.stride_bytes);
+    return true;
+}
+
+tern_fragment_t *tern_fragment_at(tern_queues_t *queues, tern_early_t *early)
+{
+    tern_fragment_t *fragment = TERN_CONTAINER(early, tern_fragment_t, early);
+    if (early->spare) {
+        const size_t bytes = early->spare - 1;
+        describe(fragment, fragment->compact_peer, queues, bytes);
+        give_room(fragment->compact_peer->lane, fragment, bytes);
+        fragment->inbound.arrived_bytes = bytes;
+        fragment->from_heap = false;
+    }
+    return fragment;
 }
 
 tern_fragment_t *tern_fragment_create(tern_peer_t *peer, tern_queues_t *queues, uint64_t key,
@@ -72,11 +130,8 @@ tern_fragment_t *tern_fragment_create(tern_peer_t *peer, tern_queues_t *queues, 
                        tern_name_rank(&peer->name), lane->unexpected_bytes / TERN_MIB);
         return NULL;
     }
-    fragment->inbound = (tern_inbound_t){
-        .peer = peer, .total_bytes = total_bytes, .needed_bytes = total_bytes, .in_fragment = true};
-    fragment->queues = queues;
+    describe(fragment, peer, queues, total_bytes);
     fragment->early.key = key;
-    tern_list_init(&fragment->held);
     tern_early_append(&queues->early, &fragment->early);
     tern_flow_occupy(peer, lane->fragments.stride_bytes + buffer_footprint(lane, capacity));
     return fragment;

@@ -16,7 +16,7 @@ static unsigned pattern_of(uint64_t receive_key)
 
 /* Makes `link` the youngest in the ring for `key`. False when out of memory: the entry then stays
  * in its list, where a scan still finds it. */
-static bool index_add(tern_map_t *index, uint64_t key, tern_link_t *link)
+TERN_INLINE bool index_add(tern_map_t *index, uint64_t key, tern_link_t *link)
 {
     if (!tern_map_reserve(index))
         return false;
@@ -30,9 +30,8 @@ static bool index_add(tern_map_t *index, uint64_t key, tern_link_t *link)
     return true;
 }
 
-static void index_remove(tern_map_t *index, uint64_t key, tern_link_t *link)
+TERN_INLINE void index_remove_at(tern_map_t *index, tern_map_slot_t *slot, tern_link_t *link)
 {
-    tern_map_slot_t *slot = tern_map_probe(index, key);
     if (tern_list_is_empty(link)) {
         tern_map_vacate(index, slot);
         return;
@@ -40,6 +39,11 @@ static void index_remove(tern_map_t *index, uint64_t key, tern_link_t *link)
     if (slot->value == link)
         slot->value = link->next;
     tern_list_remove(link);
+}
+
+TERN_INLINE void index_remove(tern_map_t *index, uint64_t key, tern_link_t *link)
+{
+    index_remove_at(index, tern_map_probe(index, key), link);
 }
 
 static tern_posted_t *posted_at(tern_link_t *link)
@@ -68,21 +72,26 @@ void tern_posted_remove(tern_posted_queue_t *queue, tern_posted_t *receive)
     }
 }
 
-static tern_posted_t *find_indexed_receive(const tern_posted_queue_t *queue, uint64_t message_key)
+static tern_posted_t *take_indexed_receive(tern_posted_queue_t *queue, uint64_t message_key)
 {
-    tern_posted_t *oldest = NULL;
+    tern_map_slot_t *best = NULL;
     for (unsigned pattern = 0; pattern < TERN_PATTERN_COUNT; pattern++) {
         if (!queue->indexed[pattern])
             continue;
-        tern_link_t *link = tern_map_get(&queue->index, message_key | pattern_bits[pattern]);
-        if (link && (!oldest || posted_at(link)->order < oldest->order))
-            oldest = posted_at(link);
+        tern_map_slot_t *slot = tern_map_probe(&queue->index, message_key | pattern_bits[pattern]);
+        if (slot->value && (!best || posted_at(slot->value)->order < posted_at(best->value)->order))
+            best = slot;
     }
-    return oldest;
+    if (!best)
+        return NULL;
+    tern_posted_t *receive = posted_at(best->value);
+    queue->indexed[pattern_of(best->key)]--;
+    index_remove_at(&queue->index, best, &receive->link);
+    return receive;
 }
 
 /* Indexes the recent receives before `end`. */
-static void index_receives(tern_posted_queue_t *queue, const tern_link_t *end)
+TERN_INLINE void index_receives(tern_posted_queue_t *queue, const tern_link_t *end)
 {
     while (queue->recent.next != end) {
         tern_posted_t *receive = posted_at(queue->recent.next);
@@ -99,20 +108,19 @@ static tern_posted_t *find_recent_receive(tern_posted_queue_t *queue, uint64_t m
 {
     size_t passed = 0;
     tern_link_t *link = queue->recent.next;
-    for (; link != &queue->recent && !tern_key_matches(posted_at(link)->key, message_key); passed++)
+    while (link != &queue->recent && !tern_key_matches(posted_at(link)->key, message_key)) {
         link = link->next;
-    if (passed > SHORT_SCAN)
-        index_receives(queue, link);
+        if (++passed > SHORT_SCAN)
+            index_receives(queue, link);
+    }
     return link == &queue->recent ? NULL : posted_at(link);
 }
 
 tern_posted_t *tern_posted_take(tern_posted_queue_t *queue, uint64_t message_key)
 {
-    tern_posted_t *receive = queue->index.count ? find_indexed_receive(queue, message_key) : NULL;
-    if (!receive)
-        receive = find_recent_receive(queue, message_key);
-    if (receive)
-        tern_posted_remove(queue, receive);
+    tern_posted_t *receive = queue->index.count ? take_indexed_receive(queue, message_key) : NULL;
+    if (!receive && (receive = find_recent_receive(queue, message_key)))
+        tern_list_remove(&receive->link);
     return receive;
 }
 
@@ -143,6 +151,16 @@ static tern_early_t *early_at(tern_link_t *arrival)
     return TERN_CONTAINER(arrival, tern_early_t, arrival);
 }
 
+static unsigned ring_number(unsigned pattern)
+{
+    return TERN_PATTERN_ANYTHING - 1 - pattern;
+}
+
+static tern_link_t *ring_link(tern_early_t *message, unsigned pattern)
+{
+    return &message->alike[ring_number(pattern)];
+}
+
 void tern_early_init(tern_early_queue_t *queue)
 {
     *queue = (tern_early_queue_t){0};
@@ -156,15 +174,23 @@ void tern_early_destroy(tern_early_queue_t *queue)
     tern_map_clear(&queue->index);
 }
 
+void tern_early_trim(tern_early_queue_t *queue)
+{
+    queue->wanted_patterns = 0;
+    tern_map_trim(&queue->index);
+}
+
 void tern_early_remove(tern_early_queue_t *queue, tern_early_t *message)
 {
     for (unsigned left = message->indexed; left; left &= left - 1) {
         unsigned pattern = (unsigned)__builtin_ctz(left);
-        index_remove(&queue->index, message->key | pattern_bits[pattern], &message->alike[pattern]);
+        index_remove(&queue->index, message->key | pattern_bits[pattern],
+                     ring_link(message, pattern));
         if (queue->indexed_through[pattern] == &message->arrival)
             queue->indexed_through[pattern] = message->arrival.prev;
     }
     tern_list_remove(&message->arrival);
+    queue->count--;
 }
 
 /* Indexes the messages before `end` under one pattern. */
@@ -174,11 +200,17 @@ static void index_messages(tern_early_queue_t *queue, unsigned pattern, const te
     while ((*through)->next != end) {
         tern_early_t *message = early_at((*through)->next);
         if (!index_add(&queue->index, message->key | pattern_bits[pattern],
-                       &message->alike[pattern]))
+                       ring_link(message, pattern)))
             return;
         message->indexed |= 1U << pattern;
         *through = &message->arrival;
     }
+}
+
+void tern_early_index_all(tern_early_queue_t *queue)
+{
+    for (unsigned left = queue->wanted_patterns; left; left &= left - 1)
+        index_messages(queue, (unsigned)__builtin_ctz(left), &queue->arrivals);
 }
 
 tern_early_t *tern_early_find(tern_early_queue_t *queue, uint64_t receive_key)
@@ -188,15 +220,21 @@ tern_early_t *tern_early_find(tern_early_queue_t *queue, uint64_t receive_key)
         return tern_early_is_empty(queue) ? NULL : early_at(queue->arrivals.next);
 
     tern_link_t *alike = tern_map_get(&queue->index, receive_key);
-    if (alike)
-        return TERN_CONTAINER(alike - pattern, tern_early_t, alike);
+    if (alike) {
+        tern_early_t *message = TERN_CONTAINER(alike - ring_number(pattern), tern_early_t, alike);
+        queue->wanted_patterns |= (unsigned)(&message->arrival != queue->arrivals.next) << pattern;
+        return message;
+    }
 
     size_t passed = 0;
     tern_link_t *link = queue->indexed_through[pattern]->next;
-    for (; link != &queue->arrivals && (early_at(link)->key | pattern_bits[pattern]) != receive_key;
-         passed++)
+    while (link != &queue->arrivals &&
+           (early_at(link)->key | pattern_bits[pattern]) != receive_key) {
         link = link->next;
-    if (passed > SHORT_SCAN)
-        index_messages(queue, pattern, link);
+        if (++passed > SHORT_SCAN) {
+            index_messages(queue, pattern, link);
+            queue->wanted_patterns |= 1U << pattern;
+        }
+    }
     return link == &queue->arrivals ? NULL : early_at(link);
 }

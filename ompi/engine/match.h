@@ -85,18 +85,38 @@ static inline void tern_posted_drop_before(tern_posted_queue_t *queue, tern_link
     link->prev = &queue->recent;
 }
 
+/* For prefetching in a queue that has an index: the first place that a match will look at, and
+ * later the receive that is there, if any. */
+static inline void tern_posted_prefetch_place(const tern_posted_queue_t *queue,
+                                              uint64_t message_key)
+{
+    __builtin_prefetch(&queue->index.slots[tern_map_home(&queue->index, message_key)]);
+}
+
+static inline tern_posted_t *tern_posted_guess(const tern_posted_queue_t *queue,
+                                               uint64_t message_key)
+{
+    return queue->index.slots[tern_map_home(&queue->index, message_key)].value;
+}
+
 static inline bool tern_posted_is_empty(const tern_posted_queue_t *queue)
 {
     return tern_list_is_empty(&queue->recent) && !queue->index.count;
 }
 
+enum {
+    TERN_DEEP_QUEUE = 256
+};
+
 /* A message that came before its receive. Its key has no wildcard. */
 typedef struct tern_early {
+    /* The rings of messages that each pattern accepts; the last is for a receive with no wildcard,
+     * and lies next to the other members that such a match touches. */
+    tern_link_t alike[TERN_PATTERN_ANYTHING];
     tern_link_t arrival;
     uint64_t key;
-    unsigned indexed; /* a bit for each pattern that it is indexed under */
-    tern_link_t
-        alike[TERN_PATTERN_ANYTHING]; /* per pattern, the ring of messages that it accepts */
+    uint32_t indexed; /* a bit for each pattern that it is indexed under */
+    uint32_t spare;   /* the owner's */
 } tern_early_t;
 
 typedef struct tern_early_queue {
@@ -105,10 +125,15 @@ typedef struct tern_early_queue {
     tern_link_t *indexed_through[TERN_PATTERN_ANYTHING];
     tern_map_t
         index; /* a receive's key -> the `alike` link of the oldest message that it accepts */
+    size_t count;
+    unsigned
+        wanted_patterns; /* a bit for each that searches have had to index since the last trim */
 } tern_early_queue_t;
 
 void tern_early_init(tern_early_queue_t *queue);
 void tern_early_destroy(tern_early_queue_t *queue);
+void tern_early_trim(tern_early_queue_t *queue);
+void tern_early_index_all(tern_early_queue_t *queue);
 void tern_early_remove(tern_early_queue_t *queue, tern_early_t *message);
 /* The oldest message that a receive accepts, or NULL. Not removed. */
 tern_early_t *tern_early_find(tern_early_queue_t *queue, uint64_t receive_key);
@@ -117,6 +142,9 @@ static inline void tern_early_append(tern_early_queue_t *queue, tern_early_t *me
 {
     message->indexed = 0;
     tern_list_append(&queue->arrivals, &message->arrival);
+    /* If it will probably be indexed anyway, that is cheapest now, while it is in the cache. */
+    if (TERN_UNLIKELY(++queue->count > TERN_DEEP_QUEUE && queue->wanted_patterns))
+        tern_early_index_all(queue);
 }
 
 static inline bool tern_early_is_empty(const tern_early_queue_t *queue)

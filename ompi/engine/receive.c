@@ -135,11 +135,12 @@ static bool on_whole(tern_peer_t *peer, tern_header_t header, const void *body, 
         tern_flow_return(peer, tern_charge(bytes));
         return !tern_posted_is_empty(&queues->posted);
     }
-    tern_fragment_t *fragment = tern_fragment_create(peer, queues, header.word, bytes, bytes);
-    if (fragment) {
-        store(&fragment->inbound, body, bytes);
-        tern_flow_return_if_room(peer, tern_charge(bytes));
+    if (!tern_fragment_store_compact(peer, queues, header.word, body, bytes)) {
+        tern_fragment_t *fragment = tern_fragment_create(peer, queues, header.word, bytes, bytes);
+        if (fragment)
+            store(&fragment->inbound, body, bytes);
     }
+    tern_flow_return_if_room(peer, tern_charge(bytes));
     return true;
 }
 
@@ -344,6 +345,52 @@ bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t by
     return !tern_list_is_empty(&queue->recent);
 }
 
+static uint64_t empty_whole_control(const tern_context_t *context)
+{
+    return tern_record_control((uint32_t)context->id, TERN_WHOLE, 0, 0);
+}
+
+/* The size of a plain record that holds a TERN_WHOLE for the context. For any other it is huge. */
+static size_t whole_record_bytes(char *record, uint64_t empty_control)
+{
+    const uint64_t difference = tern_record_peek(record) ^ empty_control;
+    return difference >> TERN_RECORD_SIZE_SHIFT | difference << (64 - TERN_RECORD_SIZE_SHIFT);
+}
+
+/* In a deep queue each match waits for memory twice. Going over several messages in stages lets
+ * those waits overlap. */
+static TERN_NOINLINE char *deliver_out_of_order(tern_peer_t *peer, char *next, const char *bound,
+                                                bool *go_on)
+{
+    tern_context_t *context = peer->lane->latest_context;
+    const tern_posted_queue_t *queue = &context->queues[0].posted;
+    const uint64_t empty_control = empty_whole_control(context);
+    struct {
+        const tern_record_t *record;
+        size_t bytes;
+    } staged[16];
+    size_t count = 0;
+    for (size_t bytes; count < TERN_COUNT(staged) && next < bound &&
+                       (bytes = whole_record_bytes(next, empty_control)) <= TERN_SMALL_COPY_BYTES;
+         count++) {
+        staged[count].record = (tern_record_t *)next;
+        staged[count].bytes = bytes;
+        tern_posted_prefetch_place(queue, staged[count].record->word);
+        next = tern_record_end(next, bytes);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const char *guess = (char *)tern_posted_guess(queue, staged[i].record->word);
+        /* The operation, and what its host keeps just before it. */
+        for (int line = -2; guess && line <= 1; line++)
+            __builtin_prefetch(guess + (ptrdiff_t)line * TERN_CACHE_LINE, 1);
+    }
+    for (size_t i = 0; i < count; i++)
+        *go_on = dispatch(
+            peer, (tern_header_t){staged[i].record->word, (uint32_t)context->id, TERN_WHOLE},
+            staged[i].record->body, staged[i].bytes);
+    return next;
+}
+
 /* The common case again, with the queue, the finished chain and the credit updated once for all. */
 char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go_on)
 {
@@ -354,18 +401,15 @@ char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go
     tern_posted_queue_t *queue = &context->queues[0].posted;
     tern_posted_t *oldest = context != &tern_no_context ? tern_posted_oldest(queue) : NULL;
     if (!oldest)
-        return first;
+        return queue->index.count ? deliver_out_of_order(peer, first, bound, go_on) : first;
 
-    const uint64_t empty_control = tern_record_control((uint32_t)context->id, TERN_WHOLE, 0, 0);
+    const uint64_t empty_control = empty_whole_control(context);
     tern_op_t **tail = lane->finished_tail;
     tern_link_t *link = &oldest->link;
     char *next = first;
     int64_t charge = 0;
     do {
-        /* Rotated, a plain record's difference is its size, and any other's is huge. */
-        const uint64_t difference = tern_record_peek(next) ^ empty_control;
-        const size_t bytes =
-            difference >> TERN_RECORD_SIZE_SHIFT | difference << (64 - TERN_RECORD_SIZE_SHIFT);
+        const size_t bytes = whole_record_bytes(next, empty_control);
         if (TERN_UNLIKELY(bytes > TERN_SMALL_COPY_BYTES))
             break;
         const tern_record_t *record = (tern_record_t *)next;
@@ -393,11 +437,16 @@ char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go
     return next;
 }
 
+static tern_early_t *find_early(tern_queues_t *queues, uint64_t key)
+{
+    return tern_early_is_empty(&queues->early) ? NULL : tern_early_find(&queues->early, key);
+}
+
 tern_fragment_t *tern_receive_probe(tern_context_t *context, uint64_t key)
 {
-    tern_early_queue_t *queue = &tern_context_queues(context, key)->early;
-    tern_early_t *early = tern_early_is_empty(queue) ? NULL : tern_early_find(queue, key);
-    return early ? TERN_CONTAINER(early, tern_fragment_t, early) : NULL;
+    tern_queues_t *queues = tern_context_queues(context, key);
+    tern_early_t *early = find_early(queues, key);
+    return early ? tern_fragment_at(queues, early) : NULL;
 }
 
 /* Moves the rest of an exchange from a fragment to the receive that matched it. */
@@ -430,16 +479,19 @@ void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment)
     tern_fragment_destroy(fragment);
 }
 
-void tern_receive_start(tern_context_t *context, tern_op_t *op)
+bool tern_receive_begin(tern_context_t *context, tern_op_t *op)
 {
-    tern_fragment_t *fragment = tern_receive_probe(context, op->match.key);
-    if (fragment) {
-        tern_receive_fragment(op, fragment);
-    } else if (context->lane->failure) {
+    tern_queues_t *queues = tern_context_queues(context, op->match.key);
+    tern_early_t *early = find_early(queues, op->match.key);
+    if (early && !op->layout && tern_fragment_take_compact(queues, early, op))
+        return true;
+    if (early)
+        tern_receive_fragment(op, tern_fragment_at(queues, early));
+    else if (context->lane->failure)
         tern_lane_finish(context->lane, op, context->lane->failure);
-    } else {
-        tern_receive_post(tern_context_queues(context, op->match.key), op);
-    }
+    else
+        tern_receive_post(queues, op);
+    return false;
 }
 
 void tern_receive_cancel(tern_context_t *context, tern_op_t *op)

@@ -11,7 +11,14 @@ TERN_INLINE void tern_receive_post(tern_queues_t *queues, tern_op_t *op)
     tern_posted_append(&queues->posted, &op->match);
 }
 
-void tern_receive_start(tern_context_t *context, tern_op_t *op);
+/* Starts a receive. True if it has succeeded on the spot, and is not among the lane's finished. */
+bool tern_receive_begin(tern_context_t *context, tern_op_t *op);
+
+static inline void tern_receive_start(tern_context_t *context, tern_op_t *op)
+{
+    if (tern_receive_begin(context, op))
+        tern_lane_finish(context->lane, op, TERN_DONE);
+}
 
 /* The receive finishes as cancelled unless a message has matched it. */
 void tern_receive_cancel(tern_context_t *context, tern_op_t *op);

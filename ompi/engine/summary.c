@@ -55,7 +55,8 @@ void tern_summary_log_queues(tern_context_t *context, const tern_log_t *log)
         TERN_LIST_EACH (link, &queues->posted.recent)
             log_receive(context, link, log);
         TERN_LIST_EACH (link, &queues->early.arrivals) {
-            const tern_fragment_t *fragment = TERN_CONTAINER(link, tern_fragment_t, early.arrival);
+            const tern_fragment_t *fragment =
+                tern_fragment_at(queues, TERN_CONTAINER(link, tern_early_t, arrival));
             log_entry(context, "unexpected message", fragment->early.key,
                       fragment->inbound.total_bytes, log);
         }

@@ -23,9 +23,9 @@ static bool resize(tern_map_t *map, size_t capacity)
     return true;
 }
 
-bool tern_map_reserve(tern_map_t *map)
+bool tern_map_grow(tern_map_t *map)
 {
-    return 2 * map->count < map->capacity || resize(map, tern_max(2 * map->capacity, MIN_CAPACITY));
+    return resize(map, tern_max(2 * map->capacity, MIN_CAPACITY));
 }
 
 bool tern_map_put(tern_map_t *map, uint64_t key, void *value)
@@ -38,23 +38,6 @@ bool tern_map_put(tern_map_t *map, uint64_t key, void *value)
     else
         tern_map_fill(map, slot, key, value);
     return true;
-}
-
-void tern_map_vacate(tern_map_t *map, tern_map_slot_t *slot)
-{
-    const size_t mask = map->capacity - 1;
-    size_t hole = (size_t)(slot - map->slots);
-
-    /* Pull back each later entry whose probe passes through the hole: no tombstones pile up. */
-    for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
-        size_t distance = (at - tern_map_home(map, map->slots[at].key)) & mask;
-        if (distance >= ((at - hole) & mask)) {
-            map->slots[hole] = map->slots[at];
-            hole = at;
-        }
-    }
-    map->slots[hole].value = NULL;
-    map->count--;
 }
 
 void *tern_map_remove(tern_map_t *map, uint64_t key)

@@ -44,8 +44,13 @@ static inline void *tern_map_get(const tern_map_t *map, uint64_t key)
 /* Adds or replaces an entry. False means out of memory, with the table unchanged. */
 bool tern_map_put(tern_map_t *map, uint64_t key, void *value);
 
+bool tern_map_grow(tern_map_t *map);
+
 /* Makes sure that the next new entry needs no memory. Moves the slots. */
-bool tern_map_reserve(tern_map_t *map);
+static inline bool tern_map_reserve(tern_map_t *map)
+{
+    return TERN_LIKELY(2 * map->count < map->capacity) || tern_map_grow(map);
+}
 
 /* Stores into a free slot that tern_map_probe returned after tern_map_reserve. */
 static inline void tern_map_fill(tern_map_t *map, tern_map_slot_t *slot, uint64_t key, void *value)
@@ -56,7 +61,22 @@ static inline void tern_map_fill(tern_map_t *map, tern_map_slot_t *slot, uint64_
 }
 
 /* Frees an occupied slot. Moves other entries. */
-void tern_map_vacate(tern_map_t *map, tern_map_slot_t *slot);
+static inline void tern_map_vacate(tern_map_t *map, tern_map_slot_t *slot)
+{
+    const size_t mask = map->capacity - 1;
+    size_t hole = (size_t)(slot - map->slots);
+
+    /* Pull back each later entry whose probe passes through the hole: no tombstones pile up. */
+    for (size_t at = (hole + 1) & mask; map->slots[at].value; at = (at + 1) & mask) {
+        size_t distance = (at - tern_map_home(map, map->slots[at].key)) & mask;
+        if (distance >= ((at - hole) & mask)) {
+            map->slots[hole] = map->slots[at];
+            hole = at;
+        }
+    }
+    map->slots[hole].value = NULL;
+    map->count--;
+}
 
 /* Returns the value that was removed, or NULL. */
 void *tern_map_remove(tern_map_t *map, uint64_t key);

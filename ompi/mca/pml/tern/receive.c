@@ -14,25 +14,25 @@ TERN_INLINE int wait_and_report(tern_request_t *request, ompi_status_public_t *s
 int tern_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                   ompi_communicator_t *comm, ompi_status_public_t *status)
 {
-    const tern_buffer_t buffer = {address, count, datatype};
     tern_context_t *context = tern_pml_context(comm);
     tern_lane_t *lane = context->lane;
     tern_request_t request;
+    request.op.match.key = tern_key(rank, tag);
+    if (TERN_UNLIKELY(
+            !tern_op_set_buffer(&request.op, (tern_buffer_t){address, count, datatype}, false))) {
+        return MPI_ERR_NO_MEM;
+    }
     tern_request_init_on_stack(&request, lane, TERN_RECEIVE);
-
-    tern_queues_t *queues = tern_lock_enter_biased(&lane->lock)
-                                ? tern_plain_receive_queues(context, buffer, tag)
-                                : NULL;
-    if (TERN_LIKELY(queues)) {
-        tern_start_plain_receive(&request, queues, buffer, rank, tag);
+    tern_lock_enter(&lane->lock);
+    const bool received = tern_receive_begin(context, &request.op);
+    tern_leave_and_complete(lane);
+    if (!received) {
+        return wait_and_report(&request, status);
     }
-    tern_lock_leave_biased(&lane->lock);
-    if (TERN_UNLIKELY(!queues)) {
-        tern_lock_enter(&lane->lock);
-        tern_start_receive(&request, context, buffer, rank, tag);
-        tern_leave_and_complete(lane);
+    if (status != MPI_STATUS_IGNORE) {
+        tern_status_from_op(status, &request.op);
     }
-    return wait_and_report(&request, status);
+    return MPI_SUCCESS;
 }
 
 static TERN_NOINLINE int irecv_any(void *address, size_t count, ompi_datatype_t *datatype, int rank,
