@@ -68,9 +68,8 @@ static bool evict_oldest(tern_registrations_t *cache)
 {
     if (tern_list_is_empty(&cache->idle))
         return false;
-    const tern_registration_t *oldest = registration_at(cache->idle.next);
-    size_t at = count_up_to(cache, oldest->span.start) - 1;
-    while (cache->index[at] != oldest)
+    size_t at = count_up_to(cache, registration_at(cache->idle.next)->span.start) - 1;
+    while (&cache->index[at]->link != cache->idle.next)
         at--;
     forget(cache, at);
     return true;

@@ -12,12 +12,12 @@ enum {
 };
 
 typedef struct tern_registration {
+    tern_link_t link; /* in the idle or the busy list */
     tern_span_t span; /* may be wider than what a later user asked for */
     void *handle;     /* what `pin` returned */
     unsigned access;
     unsigned users;
-    bool indexed;     /* later users may find it */
-    tern_link_t link; /* in the idle or the busy list */
+    bool indexed; /* later users may find it */
 } tern_registration_t;
 
 typedef struct tern_registrations_config {

@@ -36,5 +36,5 @@ on_device() {
 # As much of the MPI suite as there is time for under emulation; whole_suite.sh has the rest.
 run_sample_of_suite() {
     on_device cases 2 --max-size 65536 modes/{standard,synchronous,blocking_ping_pong} \
-        datatypes/structs truncation/contiguous matching/order_holds_across_sizes_and_modes traffic
+        datatypes/structs truncation/contiguous
 }

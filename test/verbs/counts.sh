@@ -52,7 +52,7 @@ measure connected 8 1024 8192 16384 65536 65536s
 costs 8 1 1 0
 costs 1024 1 1 0
 costs 8192 1 2 0
-costs 16384 3 3 0
+costs 16384 1 3 0
 costs 65536 3 10 4
 costs 65536s 7 10 2
 holds "$(count 65536 copied_bytes) < 200 * $messages"

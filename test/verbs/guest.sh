@@ -5,6 +5,8 @@
 if [[ -z ${TERN_TEST_IN_GUEST-} ]]; then
     # By now HOME is an empty folder, and the guest's kernel should not be fetched for every test.
     export XDG_CACHE_HOME=${XDG_CACHE_HOME:-$(getent passwd "$UID" | cut -d : -f 6)/.cache}
+    # A second processor mostly spins, and doubles the cost.
+    export SOFTROCE_CPUS=${SOFTROCE_CPUS:-1}
     status=0
     TERN_TEST_IN_GUEST=1 TERN_TEST_ARGS='' TERN_TEST_TIMEOUT=${TERN_TEST_TIMEOUT:-200} \
         "$TERN_SOURCE/contrib/softroce-run" bash "${script:?}" "$@" || status=$?
@@ -14,6 +16,8 @@ fi
 
 # The device is kernel code, and needs the processors on which the ranks would spin.
 export OMPI_MCA_mpi_yield_when_idle=1
+# hwloc's plug-ins find nothing here, and take long to load.
+export HWLOC_PLUGINS_PATH=/nonexistent
 
 # device_counter NAME: such as sent_pkts.
 device_counter() {

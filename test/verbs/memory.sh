@@ -3,7 +3,8 @@
 # shellcheck source=test/verbs/common.sh
 source "$TERN_SOURCE/test/verbs/common.sh"
 
-job -n 2 "$scenario" memory
+job -n 2 --mca memory_base_verbose 100 "$scenario" memory
+printed "component patcher open"
 holds "$(total cache_hits 0) > 0 && $(total cache_hits 1) > 0 && $(total reads) == 15"
 
 # Without the hooks nothing may be cached.

@@ -21,14 +21,14 @@ static void require(bool holds, const char *what)
     if (holds)
         return;
     fprintf(stderr, "rank %d: FAILED: %s\n", rank, what);
-    MPI_Abort(MPI_COMM_WORLD, 1);
+    exit(EXIT_FAILURE);
 }
 
 static char *map(char *at, size_t bytes)
 {
     char *pages = mmap(at, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | (at ? MAP_FIXED : 0), -1, 0);
-    require(pages != MAP_FAILED, "mmap");
+    require(pages && pages != MAP_FAILED, "mmap");
     return pages;
 }
 

@@ -49,7 +49,7 @@ int stations_prepare(TERN_UNUSED void **state)
         tern_params_set_defaults(&tern_verbs_params, station->settings);
     }
     /* Pinning is slow under emulation. */
-    SET_ALL(SHARED_RECEIVES, integer, 32);
+    SET_ALL(SHARED_RECEIVES, integer, 16);
     SET_ALL(DATAGRAM_RECEIVES, integer, 32);
     return 0;
 }
@@ -102,7 +102,7 @@ tern_verbs_peer_t *station_peer(size_t rank, size_t other)
 {
     station_t *station = &stations[rank];
     tern_port_t *base = &station->port->base;
-    if (!station->endpoints[other])
+    if (!station->endpoints[other] && stations[other].port)
         base->connect(base, &stations[other].host.name, stations[other].port->base.address,
                       stations[other].port->base.address_bytes, &station->failure);
     return station->endpoints[other] ? tern_verbs_peer_of(station->endpoints[other]) : NULL;

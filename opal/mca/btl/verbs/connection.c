@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 enum {
-    RETRIES = 7,
+    /* Not the most that the field holds, which Soft-RoCE takes for no limit. */
+    RETRIES = 6,
     /* A receiver that is computing or stopped has no buffers, and that is no failure. */
     RETRY_FOR_EVER = 7,
     /* The code for 0.12 ms between those retries. */

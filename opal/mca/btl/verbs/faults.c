@@ -36,13 +36,11 @@ void tern_verbs_peer_fail(tern_verbs_peer_t *peer, const char *format, ...)
 
 void tern_verbs_connection_fail(tern_verbs_peer_t *peer, const char *cause)
 {
-    tern_verbs_peer_fail(peer,
-                         "has lost its connection: %s. %s; on a congested network, raise "
-                         "btl_verbs_ack_timeout",
-                         cause,
-                         tern_verbs_port_for(peer)->is_down
+    const char *advice = tern_verbs_port_for(peer)->is_down
                              ? "This port is down"
-                             : "Check that the rank is alive and the link is up");
+                             : "Check that the rank is alive and the link is up; on a congested "
+                               "network, raise btl_verbs_ack_timeout";
+    tern_verbs_peer_fail(peer, "has lost its connection: %s. %s", cause, advice);
 }
 
 void tern_verbs_check_silence(tern_verbs_peer_t *peer)

@@ -1,6 +1,7 @@
 #include "opal/mca/btl/verbs/memory.h"
 
 #include "opal/mca/btl/verbs/wire.h"
+#include "opal/reliable/record.h"
 
 #include <errno.h>
 #include <string.h>
@@ -29,7 +30,7 @@ size_t tern_verbs_lock_limit(void)
 
 static size_t power_of_two_within(size_t bytes, size_t least, size_t most)
 {
-    return (size_t)1 << (tern_log2_ceil(tern_clamp(bytes, least, most) + 1) - 1);
+    return (size_t)1 << tern_log2_ceil(tern_clamp(bytes, least, most) / 2 + 1);
 }
 
 /* The shares leave over half for rings, the device's own queues and the application's buffers. */
@@ -50,7 +51,9 @@ tern_verbs_sizes_t tern_verbs_plan(const tern_value_t *settings, size_t mtu_byte
                    (size_t)settings[TERN_VERBS_DATAGRAM_RECEIVES].integer);
     sizes.message_bytes = tern_min((size_t)settings[TERN_VERBS_MESSAGE_SIZE].integer,
                                    sizes.ring_bytes / 4 - TERN_CACHE_LINE);
-    sizes.buffer_bytes = tern_round_up(sizes.message_bytes, TERN_CACHE_LINE) + TERN_CACHE_LINE;
+    sizes.buffer_bytes =
+        tern_max(tern_round_up(sizes.message_bytes + TERN_MAX_RECORD_PREFIX, TERN_CACHE_LINE),
+                 TERN_VERBS_MIN_MESSAGE_BYTES);
     sizes.shared_receives =
         tern_clamp(lockable_bytes / 4 / sizes.buffer_bytes, TERN_VERBS_MIN_RECEIVES,
                    (size_t)settings[TERN_VERBS_SHARED_RECEIVES].integer);

@@ -46,6 +46,8 @@ typedef struct tern_verbs_peer {
     tern_channel_t channel;
 } tern_verbs_peer_t;
 
+_Static_assert(sizeof(tern_verbs_peer_t) < TERN_KIB, "an idle peer costs nothing else");
+
 static inline tern_verbs_peer_t *tern_verbs_peer_of(tern_endpoint_t *endpoint)
 {
     return TERN_CONTAINER(endpoint, tern_verbs_peer_t, endpoint);
@@ -105,7 +107,7 @@ void tern_verbs_connection_settle(tern_verbs_connection_t *connection);
 
 /* stream.c */
 void tern_verbs_use_connection(tern_endpoint_t *endpoint);
-void tern_verbs_take_send(void *port, const struct ibv_wc *completion, const char *data);
+void tern_verbs_take_send(void *context, const struct ibv_wc *completion, const char *data);
 
 /* rma.c: moves the staged put on as far as there is room. */
 void tern_verbs_stage(tern_verbs_connection_t *connection);

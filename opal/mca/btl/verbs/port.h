@@ -102,7 +102,7 @@ void tern_verbs_routes_destroy(tern_verbs_port_t *port);
 
 /* datagram.c: false with errno set. */
 bool tern_verbs_datagrams_open(tern_verbs_port_t *port);
-void tern_verbs_take_datagram(void *port, const struct ibv_wc *completion, const char *data);
+void tern_verbs_take_datagram(void *context, const struct ibv_wc *completion, const char *data);
 /* Sends a greeting, or nothing for a farewell, padded to at least `bytes`. False: full. */
 bool tern_verbs_send_notice(tern_verbs_port_t *port, const tern_verbs_route_t *route,
                             const tern_verbs_card_t *to, tern_verbs_kind_t kind,

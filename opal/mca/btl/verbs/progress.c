@@ -116,9 +116,11 @@ uint64_t tern_verbs_prepare_wait(tern_port_t *base, uint64_t now_ns)
     must_poll |= tern_verbs_cq_arm(&port->shared_pool.cq);
     if (tern_verbs_queue_awaits_completion(&port->datagrams))
         must_poll |= tern_verbs_cq_arm(&port->datagrams.cq);
-    TERN_LIST_EACH (link, &port->active)
-        must_poll |=
-            tern_verbs_cq_arm(&TERN_CONTAINER(link, tern_verbs_connection_t, active)->queue.cq);
+    TERN_LIST_EACH (link, &port->active) {
+        tern_verbs_queue_t *queue = &TERN_CONTAINER(link, tern_verbs_connection_t, active)->queue;
+        /* A send may have taken the completion that a staged put was waiting for. */
+        must_poll |= !tern_verbs_queue_awaits_completion(queue) || tern_verbs_cq_arm(&queue->cq);
+    }
     if (must_poll || !tern_list_is_empty(&port->ready) || !tern_list_is_empty(&port->outcomes))
         return now_ns;
     return tern_list_is_empty(&port->timed) ? TERN_NEVER : port->due_ns;
