@@ -20,6 +20,7 @@ struct tern_context {
      * apart, and so never waits behind the application's. */
     tern_queues_t queues[2];
     tern_map_t peers;   /* by rank */
+    int32_t requests;   /* for the host, to count with under the lock */
     void *communicator; /* NULL until it is opened */
 };
 

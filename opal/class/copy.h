@@ -49,7 +49,8 @@ TERN_INLINE void tern_copy(void *to, const void *from, size_t bytes)
 /* For memory that another core has cached and will read next. Above 2 KiB, x86's string copy
  * overwrites whole lines without fetching them first, which between distant cores is three times as
  * fast as the vector stores that memcpy may choose. In a stream it pays off sooner. */
-TERN_INLINE void tern_copy_outward(void *to, const void *from, size_t bytes, bool in_stream)
+TERN_INLINE void tern_copy_outward(void *to, const void *from, size_t bytes,
+                                   TERN_UNUSED bool in_stream)
 {
 #if defined(__x86_64__) && !TERN_ADDRESS_SANITIZER
     if (bytes > (in_stream ? 384 : 2 * TERN_KIB)) {

@@ -10,6 +10,13 @@ enum {
     SPINS_BEFORE_YIELD = 32
 };
 
+/* So many locked instructions cost about as much as taking the bias away again. */
+enum {
+    STREAK_FOR_BIAS = 512
+};
+
+_Thread_local unsigned tern_thread_number;
+
 static bool membarrier(int command)
 {
     return syscall(SYS_membarrier, command, 0, 0) == 0;
@@ -17,11 +24,60 @@ static bool membarrier(int command)
 
 void tern_lock_init(tern_lock_t *lock, bool biased)
 {
-    lock->biased = biased && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
-    atomic_init(&lock->owner_inside, false);
-    atomic_init(&lock->detours, lock->biased ? 0 : TERN_LOCK_UNBIASED);
-    atomic_init(&lock->taken, false);
-    atomic_init(&lock->wanted, false);
+    const bool possible = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    *lock = (tern_lock_t){
+        .biased = biased && possible,
+        .detours = biased && possible ? 0 : TERN_LOCK_UNBIASED,
+        .favourite = TERN_LOCK_NOBODY,
+        .may_favour = possible,
+    };
+}
+
+/* With `taken` held. Returns whether no favourite is inside, or can enter any more. */
+static bool depose_favourite(tern_lock_t *lock)
+{
+    const unsigned favourite = atomic_load_explicit(&lock->favourite, memory_order_relaxed);
+    if (favourite != TERN_LOCK_NOBODY) {
+        /* After the barrier, either its store to `inside` is visible here or it will see this one.
+         */
+        atomic_store(&lock->favourite, TERN_LOCK_NOBODY);
+        if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+            atomic_store(&lock->favourite, favourite);
+            return false;
+        }
+        lock->deposed = favourite;
+    }
+    if (lock->deposed && atomic_load_explicit(&lock->inside[lock->deposed], memory_order_acquire))
+        return false;
+    lock->deposed = 0;
+    return true;
+}
+
+static unsigned own_number(void)
+{
+    static atomic_uint numbered;
+    if (!tern_thread_number && numbered < TERN_LOCK_THREADS) {
+        const unsigned number = ++numbered;
+        tern_thread_number = number < TERN_LOCK_THREADS ? number : 0;
+    }
+    return tern_thread_number;
+}
+
+bool tern_lock_try_take(tern_lock_t *lock)
+{
+    if (atomic_load_explicit(&lock->taken, memory_order_relaxed) ||
+        atomic_exchange_explicit(&lock->taken, true, memory_order_acquire))
+        return false;
+    if (!depose_favourite(lock)) {
+        atomic_store_explicit(&lock->taken, false, memory_order_release);
+        return false;
+    }
+    const unsigned self = own_number();
+    lock->streak = lock->latest == self ? lock->streak + 1 : 0;
+    lock->latest = self;
+    if (lock->streak == STREAK_FOR_BIAS && self && lock->may_favour)
+        atomic_store_explicit(&lock->favourite, self, memory_order_relaxed);
+    return true;
 }
 
 void tern_lock_enter_contended(tern_lock_t *lock)

@@ -60,6 +60,10 @@ static mca_pml_base_module_t *initialise(int *priority, TERN_UNUSED bool progres
             tern_progress_init();
             tern_wait_install();
             tern_alloc_mem_install();
+            if (tern_pml.threaded) {
+                tern_pml_module.pml_isend = tern_pml_isend_threaded;
+                tern_pml_module.pml_irecv = tern_pml_irecv_threaded;
+            }
             *priority = PRIORITY;
             return &tern_pml_module;
         }

@@ -49,11 +49,17 @@ int tern_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                    ompi_request_t **handle);
 
+int tern_pml_isend_threaded(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                            int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                            ompi_request_t **handle);
+
 /* receive.c */
 int tern_pml_recv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                   ompi_communicator_t *comm, ompi_status_public_t *status);
 int tern_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    ompi_communicator_t *comm, ompi_request_t **handle);
+int tern_pml_irecv_threaded(void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                            int tag, ompi_communicator_t *comm, ompi_request_t **handle);
 int tern_pml_mrecv(void *address, size_t count, ompi_datatype_t *datatype, ompi_message_t **message,
                    ompi_status_public_t *status);
 int tern_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,

@@ -25,29 +25,26 @@ void tern_wait_idle(tern_waiter_t *waiter, ompi_request_t *awaited, bool elsewhe
 
 #pragma GCC visibility pop
 
-/* Polls a lane, and hands the caller what has finished there to complete. Returns the number of
- * events; 0 also when another thread has the lane. */
-TERN_INLINE int tern_poll_lane(tern_lane_t *lane, tern_op_t **finished)
+/* False when another thread has the lane. */
+TERN_INLINE bool tern_enter_to_poll(tern_lane_t *lane)
 {
-    *finished = NULL;
-    if (TERN_UNLIKELY(!tern_lock_try_enter(&lane->lock))) {
-        /* The helper thread leaves only when it is asked to. */
-        tern_lock_want(&lane->lock);
-        return 0;
+    if (TERN_LIKELY(tern_lock_try_enter(&lane->lock))) {
+        return true;
     }
-    const int events = tern_lane_progress(lane);
-    *finished = tern_lane_take_finished(lane);
-    tern_lock_leave(&lane->lock);
-    return events + (*finished != NULL);
+    /* The helper thread leaves only when it is asked to. */
+    tern_lock_want(&lane->lock);
+    return false;
 }
 
+/* Polls a lane, and completes what has finished there. Returns the number of events. */
 TERN_INLINE int tern_progress_lane(tern_lane_t *lane)
 {
-    tern_op_t *finished;
-    const int events = tern_poll_lane(lane, &finished);
-    if (finished) {
-        tern_requests_complete(finished);
+    if (!tern_enter_to_poll(lane)) {
+        return 0;
     }
+    int events = tern_lane_progress(lane);
+    events += lane->finished != NULL;
+    tern_leave_and_complete(lane);
     return events;
 }
 

@@ -50,25 +50,36 @@ static TERN_NOINLINE int irecv_any(void *address, size_t count, ompi_datatype_t 
     return request ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
+TERN_INLINE int irecv(tern_buffer_t buffer, int rank, int tag, ompi_communicator_t *comm,
+                      ompi_request_t **handle, bool threaded)
+{
+    tern_context_t *context = tern_pml_context(comm);
+    tern_lane_t *lane = context->lane;
+    if (TERN_LIKELY(tern_enter_shortly(lane, threaded))) {
+        tern_queues_t *queues = tern_plain_receive_queues(context, buffer, tag);
+        tern_request_t *request = TERN_LIKELY(queues) ? tern_free_list_pop(&lane->requests) : NULL;
+        if (TERN_LIKELY(request)) {
+            tern_start_plain_receive(request, queues, buffer, rank, tag);
+            tern_request_activate(request, comm, threaded);
+            *handle = &request->base;
+            tern_leave_shortly(lane, threaded);
+            return MPI_SUCCESS;
+        }
+        tern_leave_shortly(lane, threaded);
+    }
+    return irecv_any(buffer.address, buffer.count, buffer.datatype, rank, tag, comm, handle);
+}
+
 int tern_pml_irecv(void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    ompi_communicator_t *comm, ompi_request_t **handle)
 {
-    const tern_buffer_t buffer = {address, count, datatype};
-    tern_context_t *context = tern_pml_context(comm);
-    tern_lane_t *lane = context->lane;
-    tern_queues_t *queues = TERN_LIKELY(tern_lock_enter_biased(&lane->lock))
-                                ? tern_plain_receive_queues(context, buffer, tag)
-                                : NULL;
-    tern_request_t *request = TERN_LIKELY(queues) ? tern_free_list_pop(&lane->requests) : NULL;
-    if (TERN_UNLIKELY(!request)) {
-        tern_lock_leave_biased(&lane->lock);
-        return irecv_any(address, count, datatype, rank, tag, comm, handle);
-    }
-    tern_start_plain_receive(request, queues, buffer, rank, tag);
-    tern_request_activate(request, comm, false);
-    *handle = &request->base;
-    tern_lock_leave_biased(&lane->lock);
-    return MPI_SUCCESS;
+    return irecv((tern_buffer_t){address, count, datatype}, rank, tag, comm, handle, false);
+}
+
+int tern_pml_irecv_threaded(void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                            int tag, ompi_communicator_t *comm, ompi_request_t **handle)
+{
+    return irecv((tern_buffer_t){address, count, datatype}, rank, tag, comm, handle, true);
 }
 
 int tern_pml_imrecv(void *address, size_t count, ompi_datatype_t *datatype,

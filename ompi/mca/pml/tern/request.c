@@ -94,15 +94,18 @@ void tern_request_recycle(tern_request_t *request)
         make_plain(request);
     }
     make_pending_receive(request);
-    if (TERN_LIKELY(!tern_pml.threaded) && tern_request_try_recycle(request)) {
+    if (TERN_LIKELY(!tern_pml.threaded) && tern_request_try_recycle(request, false)) {
         return;
     }
     ompi_communicator_t *comm = base->req_mpi_object.comm;
     tern_lane_t *lane = request->lane;
     tern_lock_enter(&lane->lock);
+    const bool last = !tern_pml.threaded || --*tern_holders_of(comm, true) == 0;
     tern_free_list_put(&lane->requests, request);
     tern_lock_leave(&lane->lock);
-    OBJ_RELEASE(comm);
+    if (last) {
+        OBJ_RELEASE(comm);
+    }
 }
 
 /* Sets `req_complete`, and returns what was there. */

@@ -60,16 +60,21 @@ static inline tern_request_t *tern_request_of(ompi_request_t *base)
     return TERN_CONTAINER(base, tern_request_t, base);
 }
 
-/* Makes a request from the pool hold on to its communicator. */
+/* Requests hold on to their communicator without a locked instruction. One thread counts in the
+ * communicator itself. Several count in its context, under the lane's lock, and share one
+ * reference. */
+TERN_INLINE int32_t *tern_holders_of(ompi_communicator_t *comm, bool threaded)
+{
+    return threaded ? &tern_pml_context(comm)->requests
+                    : (int32_t *)&((opal_object_t *)comm)->obj_reference_count;
+}
+
 TERN_INLINE void tern_request_activate(tern_request_t *request, ompi_communicator_t *comm,
                                        bool threaded)
 {
     request->base.req_mpi_object.comm = comm;
-    /* OBJ_RETAIN would be a locked instruction under MPI_THREAD_FUNNELED too. */
-    if (threaded) {
+    if (++*tern_holders_of(comm, threaded) == 1 && threaded) {
         OBJ_RETAIN(comm);
-    } else {
-        ((opal_object_t *)comm)->obj_reference_count++;
     }
 }
 
@@ -96,16 +101,15 @@ static inline bool tern_request_is_plain(const tern_request_t *request)
            TERN_LIKELY(base->req_f_to_c_index == MPI_UNDEFINED);
 }
 
-/* Recycles a plain, pending receive of a single-threaded job, unless it is the last to hold on to
- * its communicator. */
-TERN_INLINE bool tern_request_try_recycle(tern_request_t *request)
+/* Recycles a plain, pending receive, unless it is the last to hold on to its communicator. With
+ * several threads this needs the lane's lock. */
+TERN_INLINE bool tern_request_try_recycle(tern_request_t *request, bool threaded)
 {
-    opal_object_t *comm = (opal_object_t *)request->base.req_mpi_object.comm;
-    const int32_t references = comm->obj_reference_count;
-    if (TERN_UNLIKELY(references == 1)) {
+    int32_t *holders = tern_holders_of(request->base.req_mpi_object.comm, threaded);
+    if (TERN_UNLIKELY(*holders == 1)) {
         return false;
     }
-    comm->obj_reference_count = references - 1;
+    --*holders;
     tern_free_list_put(&request->lane->requests, request);
     return true;
 }

@@ -4,18 +4,20 @@
 
 #include <string.h>
 
-/* The short way, for a burst in a job below MPI_THREAD_MULTIPLE. */
 TERN_INLINE bool sent_in_burst(tern_buffer_t buffer, int rank, int tag,
-                               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+                               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                               bool threaded)
 {
     tern_context_t *context = tern_pml_context(comm);
-    tern_lock_t *lock = &context->lane->lock;
-    const bool sent = TERN_LIKELY(tern_lock_enter_biased(lock)) &&
-                      TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) &&
+    tern_lane_t *lane = context->lane;
+    if (TERN_UNLIKELY(!tern_enter_shortly(lane, threaded))) {
+        return false;
+    }
+    const bool sent = TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) &&
                       TERN_LIKELY(tern_buffer_is_dense(buffer)) &&
                       tern_send_in_burst(context, rank, tag, tern_buffer_start(buffer),
                                          tern_buffer_bytes(buffer));
-    tern_lock_leave_biased(lock);
+    tern_leave_shortly(lane, threaded);
     return TERN_LIKELY(sent);
 }
 
@@ -112,17 +114,30 @@ static TERN_NOINLINE int isend_any(const void *address, size_t count, ompi_datat
     return tern_mpi_error(tern_send_buffered(buffer, rank, tag, comm));
 }
 
+TERN_INLINE int isend(tern_buffer_t buffer, int rank, int tag, mca_pml_base_send_mode_t mode,
+                      ompi_communicator_t *comm, ompi_request_t **handle, bool threaded)
+{
+    *handle = &ompi_request_empty;
+    return sent_in_burst(buffer, rank, tag, mode, comm, threaded)
+               ? MPI_SUCCESS
+               : isend_any(buffer.address, buffer.count, buffer.datatype, rank, tag, mode, comm,
+                           handle);
+}
+
 int tern_pml_isend(const void *address, size_t count, ompi_datatype_t *datatype, int rank, int tag,
                    mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                    ompi_request_t **handle)
 {
+    return isend((tern_buffer_t){(void *)address, count, datatype}, rank, tag, mode, comm, handle,
+                 false);
+}
 
-    *handle = &ompi_request_empty;
-    if (TERN_LIKELY(sent_in_burst((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
-                                  mode, comm))) {
-        return MPI_SUCCESS;
-    }
-    return isend_any(address, count, datatype, rank, tag, mode, comm, handle);
+int tern_pml_isend_threaded(const void *address, size_t count, ompi_datatype_t *datatype, int rank,
+                            int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                            ompi_request_t **handle)
+{
+    return isend((tern_buffer_t){(void *)address, count, datatype}, rank, tag, mode, comm, handle,
+                 true);
 }
 
 static TERN_NOINLINE int send_any(const void *address, size_t count, ompi_datatype_t *datatype,
@@ -150,7 +165,7 @@ int tern_pml_send(const void *address, size_t count, ompi_datatype_t *datatype, 
                   mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     if (TERN_UNLIKELY(!sent_in_burst((tern_buffer_t){(void *)address, count, datatype}, rank, tag,
-                                     mode, comm))) {
+                                     mode, comm, false))) {
         return send_any(address, count, datatype, rank, tag, mode, comm);
     }
     return MPI_SUCCESS;

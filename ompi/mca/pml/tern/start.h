@@ -7,6 +7,29 @@
 #include "ompi/engine/receive.h"
 #include "ompi/engine/send.h"
 
+TERN_INLINE void tern_leave_shortly(tern_lane_t *lane, bool threaded)
+{
+    if (threaded) {
+        tern_lock_leave_as_favourite(&lane->lock);
+    } else {
+        tern_lock_leave_biased(&lane->lock);
+    }
+}
+
+/* Enters a lane for a fast path, if that needs no locked instruction and the lane has not failed.
+ * The module has each fast path once for either kind of job. */
+TERN_INLINE bool tern_enter_shortly(tern_lane_t *lane, bool threaded)
+{
+    if (threaded && !tern_lock_enter_as_favourite(&lane->lock)) {
+        return false;
+    }
+    if (TERN_LIKELY(threaded ? !lane->failure : tern_lock_enter_biased(&lane->lock))) {
+        return true;
+    }
+    tern_leave_shortly(lane, threaded);
+    return false;
+}
+
 /* A send that needs no request. False if that is not possible now. */
 TERN_INLINE bool tern_start_send_at_once(tern_context_t *context, tern_buffer_t buffer, int rank,
                                          int tag, mca_pml_base_send_mode_t mode)
@@ -39,8 +62,8 @@ TERN_INLINE void tern_start_receive(tern_request_t *request, tern_context_t *con
     }
 }
 
-/* The queues that a receive can be posted to with no further ado, or NULL. Needs the lock to have
- * been entered the short way. */
+/* The queues that a receive can be posted to with no further ado, or NULL. The lane has not failed.
+ */
 TERN_INLINE tern_queues_t *tern_plain_receive_queues(tern_context_t *context, tern_buffer_t buffer,
                                                      int tag)
 {

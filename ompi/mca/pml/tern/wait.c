@@ -131,8 +131,9 @@ TERN_INLINE void retire_empty(remainder_t *rest)
 }
 
 /* Receives mostly finish in the order of the array. Those that do go straight from the engine to
- * the application's statuses and back into the pool. Returns the rest of the chain. */
-static TERN_NOINLINE tern_op_t *retire_in_order(remainder_t *remainder, tern_op_t *op)
+ * the application's statuses and back into the pool. Needs the lane's lock. Returns the rest of the
+ * chain. */
+TERN_INLINE tern_op_t *retire_in_order(remainder_t *remainder, tern_op_t *op, bool threaded)
 {
     remainder_t local = *remainder;
     remainder_t *rest = &local;
@@ -148,7 +149,7 @@ static TERN_NOINLINE tern_op_t *retire_in_order(remainder_t *remainder, tern_op_
             rest->statuses->MPI_ERROR = MPI_SUCCESS;
         }
         tern_op_t *next = op->next_finished;
-        if (TERN_UNLIKELY(!tern_request_try_recycle(request))) {
+        if (TERN_UNLIKELY(!tern_request_try_recycle(request, threaded))) {
             break;
         }
         *rest->handles = MPI_REQUEST_NULL;
@@ -156,6 +157,12 @@ static TERN_NOINLINE tern_op_t *retire_in_order(remainder_t *remainder, tern_op_
     }
     *remainder = local;
     return op;
+}
+
+static TERN_NOINLINE tern_op_t *retire_finished(remainder_t *rest, tern_op_t *finished)
+{
+    return tern_pml.threaded ? retire_in_order(rest, finished, true)
+                             : retire_in_order(rest, finished, false);
 }
 
 /* Makes progress for the first of the remainder, which is pending. */
@@ -167,13 +174,18 @@ TERN_INLINE void advance(remainder_t *rest, tern_waiter_t *waiter)
         return;
     }
     tern_lane_t *lane = tern_request_of(first)->lane;
-    tern_op_t *finished;
-    const int events = tern_poll_lane(lane, &finished);
-    if (finished && !tern_pml.threaded) {
-        finished = retire_in_order(rest, finished);
-    }
-    if (finished) {
-        tern_requests_complete(finished);
+    int events = 0;
+    if (tern_enter_to_poll(lane)) {
+        events = tern_lane_progress(lane);
+        tern_op_t *finished = tern_lane_take_finished(lane);
+        if (finished) {
+            events++;
+            finished = retire_finished(rest, finished);
+        }
+        tern_lock_leave(&lane->lock);
+        if (finished) {
+            tern_requests_complete(finished);
+        }
     }
     tern_wait_pace(waiter, lane, events, first);
 }
