@@ -159,6 +159,36 @@ static void a_burst_travels_as_records(TERN_UNUSED void **state)
     sim_finish(sim);
 }
 
+static void deep_queues_are_matched_out_of_order(TERN_UNUSED void **state)
+{
+    sim_config_t config = sim_defaults();
+    config.network.records = true;
+    config.network.queue_messages = 1000;
+    sim_t *sim = sim_start(config);
+    enum {
+        DEPTH = 1000,
+        STRIDE = 387 /* has no factor in common with the depth */
+    };
+    const sim_op_t *receives[DEPTH];
+    const sim_op_t *sends[DEPTH];
+    for (unsigned round = 0; round < 4; round++) {
+        const bool early = round % 2;
+        for (int half = 0; half < 2; half++) {
+            for (int i = 0; i < DEPTH; i++) {
+                const int tag = half ? i * STRIDE % DEPTH : i;
+                if (early == !half)
+                    sends[tag] = sim_send(sim, 0, 1, tag, (size_t)tag % 70, 0);
+                else
+                    receives[tag] = sim_receive(sim, 1, tag % 3 ? 0 : TERN_ANY, tag, 60, 0);
+            }
+            sim_settle(sim);
+        }
+        for (int tag = 0; tag < DEPTH; tag++)
+            sim_expect_transfer(sim, receives[tag], sends[tag]);
+    }
+    sim_finish(sim);
+}
+
 static void no_wildcard_matches_a_negative_tag(TERN_UNUSED void **state)
 {
     sim_config_t config = sim_defaults();
@@ -182,4 +212,5 @@ SUBJECT(protocols, CASE(every_size_reaches_a_peer), CASE(every_size_reaches_the_
         CASE(a_receive_too_long_for_the_cache_is_right),
         CASE(only_a_short_standard_send_finishes_unmatched),
         CASE(a_short_send_does_not_overtake_one_that_waits_for_room),
-        CASE(a_burst_travels_as_records), CASE(no_wildcard_matches_a_negative_tag))
+        CASE(a_burst_travels_as_records), CASE(deep_queues_are_matched_out_of_order),
+        CASE(no_wildcard_matches_a_negative_tag))
