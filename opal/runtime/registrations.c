@@ -47,6 +47,7 @@ static void unpin(tern_registrations_t *cache, tern_registration_t *registration
 {
     tern_list_remove(&registration->link);
     cache->config.unpin(cache->config.context, registration->handle);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that what is idle is indexed */
     free(registration);
 }
 
