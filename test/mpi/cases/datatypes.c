@@ -36,7 +36,6 @@ static MPI_Aint extent_of(MPI_Datatype type)
     return extent;
 }
 
-/* Deep enough that Open MPI's convertor allocates its stack. */
 static MPI_Datatype nested_type(MPI_Datatype element)
 {
     MPI_Datatype type;
@@ -218,14 +217,134 @@ static void predefined_pairs_with_padding(const struct test *t)
 }
 
 /* An odd size makes fragments end inside every kind of member. */
-static void structs(const struct test *t)
+static MPI_Datatype record_type(void)
 {
     MPI_Datatype record;
     MPI_Type_create_struct(4, (int[]){1, 1, 3, 1}, (MPI_Aint[]){0, 8, 18, 32},
                            (MPI_Datatype[]){MPI_CHAR, MPI_DOUBLE, MPI_SHORT, MPI_LONG_DOUBLE},
                            &record);
+    return record;
+}
+
+static void structs(const struct test *t)
+{
+    MPI_Datatype record = record_type();
     convert_between_shapes(t, record);
     MPI_Type_free(&record);
+}
+
+/* With 13 loops or more, Tern leaves a type to Open MPI's convertor. */
+static void very_deep_types(const struct test *t)
+{
+    MPI_Datatype type = record_type();
+    for (int depth = 1; depth <= 13; depth++) {
+        MPI_Datatype inner = type;
+        MPI_Type_create_hvector(2, 1, extent_of(inner) + depth, inner, &type);
+        MPI_Type_free(&inner);
+        for (int turn = 0; turn < 2 && depth >= 12; turn++) {
+            convert(t, type, turn ? PLAIN : RESIZED, turn ? INDEXED : PLAIN, 1, turn);
+        }
+    }
+    MPI_Type_free(&type);
+}
+
+/* Wraps a type in a random constructor, so that nothing overlaps. */
+static MPI_Datatype wrapped(MPI_Datatype inner, uint64_t *dice)
+{
+    enum {
+        MOST_BLOCKS = 24
+    };
+    const int count = 1 + random_below(dice, random_below(dice, 3) ? 4 : MOST_BLOCKS);
+    const int length = 1 + random_below(dice, 3);
+    const bool mixed = random_below(dice, 2);
+    int lengths[MOST_BLOCKS];
+    MPI_Aint places[MOST_BLOCKS];
+    MPI_Datatype types[MOST_BLOCKS];
+    MPI_Aint end = 0;
+    for (int i = 0; i < count; i++) {
+        types[i] = mixed && i % 2 ? MPI_SHORT : inner;
+        lengths[i] = i && mixed ? random_below(dice, 4) : length;
+        places[i] = end + random_below(dice, 2) * random_below(dice, 20);
+        end = places[i] + lengths[i] * extent_of(types[i]);
+    }
+    MPI_Datatype type;
+    switch (random_below(dice, 4)) {
+    case 0:
+        MPI_Type_vector(count, length, length + random_below(dice, 3), inner, &type);
+        break;
+    case 1:
+        MPI_Type_create_subarray(2, (int[]){count + 1, length + 1}, (int[]){count, length},
+                                 (int[]){1, random_below(dice, 2)}, MPI_ORDER_FORTRAN, inner,
+                                 &type);
+        break;
+    default: {
+        MPI_Datatype fields;
+        MPI_Type_create_struct(count, lengths, places, types, &fields);
+        MPI_Type_create_resized(fields, 0, end + random_below(dice, 9), &type);
+        MPI_Type_free(&fields);
+    }
+    }
+    return type;
+}
+
+static void random_types(const struct test *t)
+{
+    for (int seed = 0; seed < 300; seed++) {
+        uint64_t *dice = &(uint64_t){seed};
+        MPI_Datatype type;
+        MPI_Type_dup(seed % 3 ? MPI_DOUBLE : MPI_CHAR, &type);
+        int size = 1;
+        for (int depth = 1 + random_below(dice, 4); depth && size < 500; depth--) {
+            MPI_Datatype inner = type;
+            type = wrapped(inner, dice);
+            MPI_Type_free(&inner);
+            MPI_Type_size(type, &size);
+        }
+        const int units = 1 + random_below(dice, seed % 4 ? 3 : 1 + 10000 / size);
+        convert(t, type, seed % 2 ? RESIZED : random_below(dice, SHAPES),
+                random_below(dice, SHAPES), units, seed);
+        MPI_Type_free(&type);
+    }
+}
+
+static void replace_by_copy(MPI_Datatype *type)
+{
+    MPI_Datatype original = *type;
+    MPI_Type_dup(original, type);
+    MPI_Type_free(&original);
+}
+
+/* What Tern keeps with a type must last until its messages are done, and not pass to a copy. */
+static void types_copied_and_freed_while_in_use(const struct test *t)
+{
+    for (int turn = 0; turn < 8; turn++) {
+        struct layout from = layout_create(INDEXED, MPI_INT, 1 << 2 * turn);
+        struct layout to = layout_create(SUBARRAY, MPI_INT, 1 << 2 * turn);
+        struct layout wanted = layout_create(SUBARRAY, MPI_INT, 1 << 2 * turn);
+        MPI_Request requests[] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
+        buffer_fill(&from.memory, turn);
+        copy_locally(&from, &wanted);
+        if (t->receives) {
+            MPI_Irecv(to.origin, to.count, to.type, t->peer, 0, t->comm, &requests[0]);
+        }
+        if (t->sends) {
+            MPI_Issend(from.origin, from.count, from.type, t->peer, 0, t->comm, &requests[1]);
+        }
+        replace_by_copy(&from.type);
+        replace_by_copy(&to.type);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        for (int again = 0; again < 2; again++) {
+            if (t->receives) {
+                check_same_memory(&to, &wanted);
+            }
+            buffer_fill(&from.memory, turn + again + 1);
+            copy_locally(&from, &wanted);
+            move(t, &from, &to, again);
+        }
+        layout_destroy(&from);
+        layout_destroy(&to);
+        layout_destroy(&wanted);
+    }
 }
 
 static void message_ends_inside_the_receive_type(const struct test *t)
@@ -282,6 +401,9 @@ const struct test_case datatypes_cases[] = {
     CASE(long_doubles, PAIR),
     CASE(predefined_pairs_with_padding, PAIR),
     CASE(structs, PAIR_AND_SELF),
+    CASE(very_deep_types, PAIR),
+    CASE(random_types, PAIR),
+    CASE(types_copied_and_freed_while_in_use, PAIR_AND_SELF),
     CASE(message_ends_inside_the_receive_type, PAIR_AND_SELF),
     CASE(empty_types_and_counts, PAIR_AND_SELF),
     {0},

@@ -79,6 +79,7 @@ static int finalise(void)
     tern_wait_uninstall();
     tern_sleep_finalise();
     tern_pml_close_lanes();
+    tern_layouts_finalize();
     return OMPI_SUCCESS;
 }
 

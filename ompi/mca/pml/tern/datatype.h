@@ -37,8 +37,15 @@ static inline char *tern_buffer_start(tern_buffer_t buffer)
 }
 
 /* A layout holds on to its datatype. NULL, after telling the user, when out of memory. */
-tern_layout_t *tern_layout_create(tern_buffer_t buffer, bool sending);
+tern_layout_t *tern_layout_create(void *address, size_t count, ompi_datatype_t *datatype,
+                                  bool sending);
 void tern_layout_destroy(tern_layout_t *layout);
+/* Frees what is kept for later layouts. None may be in use. */
+void tern_layouts_finalize(void);
+
+/* tern_send_at_once for a buffer that is not one block. */
+bool tern_send_packed_at_once(const void *address, size_t count, ompi_datatype_t *datatype,
+                              int rank, int tag, tern_context_t *context);
 
 TERN_INLINE void tern_op_set_block(tern_op_t *op, tern_buffer_t buffer)
 {
@@ -54,7 +61,7 @@ TERN_INLINE bool tern_op_set_buffer(tern_op_t *op, tern_buffer_t buffer, bool se
     if (TERN_LIKELY(tern_buffer_is_block(buffer))) {
         return true;
     }
-    op->layout = tern_layout_create(buffer, sending);
+    op->layout = tern_layout_create(buffer.address, buffer.count, buffer.datatype, sending);
     return op->layout != NULL;
 }
 

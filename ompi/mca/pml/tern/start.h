@@ -34,9 +34,12 @@ TERN_INLINE bool tern_enter_shortly(tern_lane_t *lane, bool threaded)
 TERN_INLINE bool tern_start_send_at_once(tern_context_t *context, tern_buffer_t buffer, int rank,
                                          int tag, mca_pml_base_send_mode_t mode)
 {
-    return TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) && tern_buffer_is_block(buffer) &&
-           tern_send_at_once(context, rank, tag, tern_buffer_start(buffer),
-                             tern_buffer_bytes(buffer));
+    return TERN_LIKELY(mode != MCA_PML_BASE_SEND_SYNCHRONOUS) &&
+           (TERN_LIKELY(tern_buffer_is_block(buffer))
+                ? tern_send_at_once(context, rank, tag, tern_buffer_start(buffer),
+                                    tern_buffer_bytes(buffer))
+                : tern_send_packed_at_once(buffer.address, buffer.count, buffer.datatype, rank, tag,
+                                           context));
 }
 
 static inline void tern_start_send(tern_request_t *request, tern_context_t *context,
