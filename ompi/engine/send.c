@@ -8,6 +8,8 @@ enum {
     PIPELINE_DEPTH = 16,
     /* One flush sends no more, so that receiving and other peers get their turn. */
     PIECES_PER_FLUSH = 8,
+    /* A buffer this long has more pages than a TLB has entries to spare. */
+    DISTANT_BYTES = 4 << 20,
 };
 
 /* The longest payload that is always sent as one TERN_WHOLE. */
@@ -191,6 +193,9 @@ static bool send_piece(tern_op_t *op)
     const tern_header_t header = {op->send.sent_bytes, op->send.transfer, TERN_PIECE};
     size_t bytes = tern_min(op->send.piece_bytes, op->send.allowed_bytes - op->send.sent_bytes);
     endpoint->following_bytes = op->bytes - op->send.sent_bytes - bytes;
+    if (op->bytes >= DISTANT_BYTES && !op->layout)
+        tern_prefetch_pages(op->base + op->send.sent_bytes + bytes,
+                            tern_min(bytes, endpoint->following_bytes));
     const bool sent = send_block(op, header, bytes);
     char *room = sent ? NULL : endpoint->reserve(endpoint, &bytes);
     endpoint->following_bytes = 0;

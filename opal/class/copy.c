@@ -19,13 +19,30 @@ __attribute__((target("avx512f"))) static void copy_lines(char *to, const char *
     move_line(to + bytes - TERN_CACHE_LINE, from + bytes - TERN_CACHE_LINE);
 }
 
+/* VBMI2 marks the CPUs that keep their clock speed under 512-bit loads and stores. */
+static bool has_wide_vectors(void)
+{
+    return __builtin_cpu_supports("avx512vbmi2");
+}
+
 void tern_copy_by_vectors(void *to, const void *from, size_t bytes)
 {
-    /* VBMI2 marks the CPUs that keep their clock speed under 512-bit loads and stores. */
-    if (__builtin_cpu_supports("avx512vbmi2"))
+    if (has_wide_vectors())
         copy_lines(to, from, bytes);
     else
         memcpy(to, from, bytes);
+}
+
+__attribute__((target("avx512f"))) static void stream_wide(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(__m512i))
+        _mm512_stream_si512((void *)(to + at), _mm512_loadu_si512(from + at));
+}
+
+static void stream_narrow(char *to, const char *from, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
 }
 
 void tern_copy_uncached(void *to, const void *from, size_t bytes)
@@ -35,9 +52,7 @@ void tern_copy_uncached(void *to, const void *from, size_t bytes)
     char *target = to;
     const char *source = from;
     memcpy(target, source, head);
-#pragma GCC unroll 4
-    for (size_t at = head; at < tail; at += sizeof(__m128i))
-        _mm_stream_si128((__m128i *)(target + at), _mm_loadu_si128((const __m128i *)(source + at)));
+    (has_wide_vectors() ? stream_wide : stream_narrow)(target + head, source + head, tail - head);
     memcpy(target + tail, source + tail, bytes - tail);
     /* These stores are not ordered with the one that will announce them. */
     _mm_sfence();

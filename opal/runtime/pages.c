@@ -1,7 +1,7 @@
 #include "opal/runtime/pages.h"
 
 #include <fcntl.h>
-#include <string.h>
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -14,7 +14,8 @@ typedef struct scan {
 #define SCAN_PAGES _IOWR('f', 16, scan_t)
 enum {
     PAGE_IS_HUGE = 1 << 6,
-    SAMPLE_LOG2 = 16
+    SAMPLE_LOG2 = 16,
+    USES_PER_ANSWER = 32
 };
 
 static bool ask_kernel(int fd, uintptr_t address)
@@ -43,14 +44,14 @@ bool tern_pages_are_huge(tern_pages_t *pages, const void *memory, size_t bytes)
         (size_t)(address * UINT64_C(0x9e3779b97f4a7c15) >> 32) % TERN_COUNT(pages->known);
     if (pages->known[slot].address != address) {
         pages->known[slot].address = address;
+        pages->known[slot].uses = 0;
+    }
+    /* Memory that has never been written is on no page at all, hence the early second look. */
+    const unsigned uses = pages->known[slot].uses++;
+    if (uses == 1 || uses % USES_PER_ANSWER == 0) {
         pages->known[slot].huge = pages->fd >= 0 && ask_kernel(pages->fd, address);
     }
     return pages->known[slot].huge;
-}
-
-void tern_pages_forget(tern_pages_t *pages)
-{
-    memset(pages->known, 0, sizeof pages->known);
 }
 
 void tern_pages_close(tern_pages_t *pages)

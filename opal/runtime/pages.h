@@ -11,13 +11,14 @@ typedef struct tern_pages {
     struct {
         uintptr_t address;
         bool huge;
+        unsigned uses; /* the kernel splits and joins pages as it likes, so an answer is soon asked
+                          for again */
     } known[16];
 } tern_pages_t;
 
 /* Judges by the middle of the range. Always false before Linux 6.7. */
 bool tern_pages_are_huge(tern_pages_t *pages, const void *memory, size_t bytes);
-/* The kernel splits and joins pages as it likes. */
-void tern_pages_forget(tern_pages_t *pages);
+
 void tern_pages_close(tern_pages_t *pages);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* An endpoint is full until the peer's segment has come. */
+/* An endpoint is full until the peer's segment has come and the own is on its way. */
 static bool refuse_send(TERN_UNUSED tern_endpoint_t *base, TERN_UNUSED tern_header_t header,
                         TERN_UNUSED const void *body, TERN_UNUSED size_t bytes)
 {
@@ -55,14 +55,17 @@ static shm_endpoint_t *adopt(shm_port_t *port, shm_segment_t *segment, const shm
     }
     endpoint->segment = *segment;
     endpoint->bell = segment->head->bell;
-    shm_sender_init(endpoint);
     return endpoint;
 }
 
 shm_endpoint_t *shm_attach(shm_port_t *port, const shm_locator_t *locator, tern_reason_t *why)
 {
     shm_segment_t segment;
-    return shm_segment_open(&segment, locator, why) ? adopt(port, &segment, locator, why) : NULL;
+    shm_endpoint_t *endpoint =
+        shm_segment_open(&segment, locator, why) ? adopt(port, &segment, locator, why) : NULL;
+    if (endpoint)
+        shm_sender_init(endpoint);
+    return endpoint;
 }
 
 static void fail(const shm_port_t *port, const char *problem)
@@ -86,7 +89,10 @@ static void meet(shm_endpoint_t *endpoint)
     const bool failed = !endpoint->introduced && errno != EAGAIN;
     if (failed)
         fail(port, strerror(errno));
-    if (failed || (endpoint->introduced && endpoint->segment.head))
+    const bool met = endpoint->introduced && endpoint->segment.head;
+    if (met)
+        shm_sender_init(endpoint);
+    if (failed || met)
         tern_list_detach(&endpoint->meeting);
     else
         tern_list_enrol(&port->meetings, &endpoint->meeting);
@@ -120,8 +126,10 @@ int shm_answer_bell(shm_port_t *port)
     shm_introduction_t introduction;
     for (int fd; (fd = shm_bell_answer(port->base.wait_fd, &introduction)) >= 0; close(fd))
         reached += receive_segment(port, &introduction, fd);
-    TERN_LIST_EACH (link, &port->meetings)
+    TERN_LIST_EACH (link, &port->meetings) {
         meet(TERN_CONTAINER(link, shm_endpoint_t, meeting));
+        reached += tern_list_is_empty(link);
+    }
     port->bell_epoch = port->epoch + (tern_list_is_empty(&port->meetings) ? SHM_RARE_BELL_POLLS
                                                                           : SHM_EAGER_BELL_POLLS);
     return reached;

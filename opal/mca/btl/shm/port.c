@@ -57,7 +57,6 @@ static void shm_tend(tern_port_t *base, TERN_UNUSED uint64_t now_ns)
     }
     shm_pool_collect_all(&port->pool);
     shm_answer_bell(port);
-    tern_pages_forget(&port->pages);
 }
 
 static void shm_close(tern_port_t *base)
@@ -90,16 +89,16 @@ static size_t largest_piece_bytes(const tern_port_host_t *host, const tern_value
                   : tern_clamp(fitting, 32 * TERN_KIB, 64 * TERN_KIB);
 }
 
-/* A stream is fastest when it cycles through several times a core's own cache, as long as the
- * shared caches have room for that beside every rank's data. */
+/* A stream is fastest when it cycles through more than a core's own cache. Much more would only
+ * push the ranks' buffers out of the shared cache. */
 static size_t preferred_pool_bytes(const tern_port_host_t *host, const tern_value_t *settings)
 {
     const size_t chosen = (size_t)settings[TERN_SHM_POOL_SIZE].integer;
-    const size_t share = tern_topology_shared_cache_bytes(host->topology) /
-                         tern_max(host->local_processes, 1) / host->name.lane_count;
+    const size_t share =
+        tern_topology_shared_cache_bytes(host->topology) / tern_max(host->local_processes, 1);
     return chosen ? chosen
-                  : tern_clamp(tern_min(share / 2, 8 * tern_topology_l2_bytes(host->topology)),
-                               2 * TERN_MIB, 8 * TERN_MIB);
+                  : tern_clamp(tern_min(share, 2 * tern_topology_l2_bytes(host->topology)),
+                               2 * TERN_MIB, 4 * TERN_MIB);
 }
 
 TERN_EXPORT tern_port_open_t tern_btl_shm_open;
