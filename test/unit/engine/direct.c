@@ -126,6 +126,32 @@ static void receives_finish_while_their_sender_is_away(TERN_UNUSED void **state)
     }
 }
 
+static void a_receive_outlasts_a_get_that_pieces_overtake(TERN_UNUSED void **state)
+{
+    sim_config_t config = routed(TERN_BY_MESSAGES);
+    config.network.at_once_percent = 0;
+    config.network.full_percent = 0;
+    sim_t *sim = sim_start(config);
+    const sim_op_t *send = sim_send(sim, 0, 1, 1, BYTES, 0);
+    sim_settle(sim);
+    sim->ranks[0].away = true;
+    const sim_op_t *receive = sim_receive(sim, 1, 0, 1, BYTES, 0);
+    sim->network.conditions.max_delay_ns = TERN_SECOND;
+    for (unsigned steps = 0; tern_list_is_empty(&sim->network.ports[1]->transfers); steps++) {
+        REQUIRE(steps < 100000, "no get starts");
+        sim_step(sim);
+    }
+
+    sim->network.conditions.max_delay_ns = 0;
+    sim->ranks[0].away = false;
+    sim_settle(sim);
+    assert_int_equal(sim->network.counters.body_bytes[TERN_PIECE], BYTES);
+    assert_true(sim_is_pending(receive));
+    sim_pass(sim, TERN_SECOND);
+    sim_expect_transfer(sim, receive, send);
+    sim_finish(sim);
+}
+
 static void a_receive_that_cannot_get_waits_for_its_sender(TERN_UNUSED void **state)
 {
     sim_config_t config = routed(TERN_BY_MESSAGES);
@@ -148,4 +174,5 @@ SUBJECT(direct, CASE(each_route_is_taken), CASE(a_port_without_routes_gets_or_el
         CASE(failed_gets_and_puts_fall_back_on_pieces),
         CASE(a_failed_put_of_a_layout_fails_both_ends),
         CASE(receives_finish_while_their_sender_is_away),
+        CASE(a_receive_outlasts_a_get_that_pieces_overtake),
         CASE(a_receive_that_cannot_get_waits_for_its_sender))

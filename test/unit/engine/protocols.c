@@ -24,8 +24,8 @@ static void transfer_every_way(sim_t *sim, unsigned to, size_t bytes, size_t roo
             const sim_op_t *receive = way < 2 ? sim_receive(sim, to, 0, 7, room, layout) : NULL;
             const sim_op_t *send = sim_send(sim, 0, to, 7, bytes, flags);
             /* The receive comes while the message arrives, or after. */
-            while (!receive && !sim_probe(sim, to, 0, 7, 0))
-                sim_step(sim);
+            if (way == 2 || way == 3)
+                sim_wait_for_message(sim, to, 0, 7);
             if (way >= 4)
                 sim_settle(sim);
             if (!receive)

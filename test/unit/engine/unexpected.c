@@ -29,8 +29,7 @@ static void closing_a_context_drops_its_messages(TERN_UNUSED void **state)
     assert_non_null(sim_probe(sim, 1, 0, 49, 0));
     /* Of this one only the beginning has come. */
     sim_send(sim, 0, 1, 50, SIM_EAGER_BYTES, SIM_NO_SHORTCUT);
-    while (!sim_probe(sim, 1, 0, 50, 0))
-        sim_step(sim);
+    sim_wait_for_message(sim, 1, 0, 50);
     sim_close(sim, 1, 0);
     sim_settle(sim);
 
@@ -109,9 +108,7 @@ static void a_matched_probe_hides_its_message(TERN_UNUSED void **state)
     sim_t *sim = sim_start(sim_defaults());
     for (size_t i = 0; i < TERN_COUNT(sizes); i++) {
         const sim_op_t *first = sim_send(sim, 0, 1, 1, sizes[i], 0);
-        tern_fragment_t *fragment;
-        while (!(fragment = sim_probe(sim, 1, TERN_ANY, 1, 0)))
-            sim_step(sim);
+        tern_fragment_t *fragment = sim_wait_for_message(sim, 1, TERN_ANY, 1);
         assert_int_equal(fragment->inbound.total_bytes, sizes[i]);
         tern_fragment_dequeue(fragment);
         const sim_op_t *receive = sim_receive(sim, 1, 0, 1, 8, 0);

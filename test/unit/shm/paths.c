@@ -62,9 +62,12 @@ static void a_ring_wraps_at_every_place(TERN_UNUSED void **state)
         if (dice_percent(dice, i / 5000 % 3 * 45))
             station_poll(sender);
         const size_t bytes = dice_below(dice, dice_percent(dice, 80) ? 70 : 700);
-        while (!(dice_percent(dice, 50) && station_append(sender, 0, bytes)) &&
-               !station_send(sender, 0, bytes))
+        for (unsigned polls = 0; !(dice_percent(dice, 50) && station_append(sender, 0, bytes)) &&
+                                 !station_send(sender, 0, bytes);
+             polls++) {
+            REQUIRE(polls < MAX_UNREAD, "the ring stays full: %s", receiver->trouble.text);
             station_poll(receiver);
+        }
         if (dice_percent(dice, i / 20000 % 2 * 60))
             station_poll(receiver);
     }

@@ -157,6 +157,16 @@ tern_op_state_t sim_wait(sim_t *sim, const sim_op_t *op)
     return op->result.state;
 }
 
+tern_fragment_t *sim_wait_for_message(sim_t *sim, unsigned at, int from, int tag)
+{
+    tern_fragment_t *fragment;
+    for (unsigned steps = 0; !(fragment = sim_probe(sim, at, from, tag, 0)); steps++) {
+        REQUIRE(steps < MAX_STEPS, "no message with tag %d comes to rank %u", tag, at);
+        sim_step(sim);
+    }
+    return fragment;
+}
+
 static bool is_unused(tern_free_list_t *list)
 {
     size_t free_items = 0;

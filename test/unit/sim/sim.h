@@ -111,6 +111,8 @@ void sim_cancel(sim_t *sim, sim_op_t *op);
 
 /* Steps until the operation has finished, and returns how. */
 tern_op_state_t sim_wait(sim_t *sim, const sim_op_t *op);
+/* Steps until the first of a message has come to the first context. */
+tern_fragment_t *sim_wait_for_message(sim_t *sim, unsigned at, int from, int tag);
 /* Waits for a receive, and checks that it holds as much of the send's message as fits. */
 void sim_expect_received(sim_t *sim, const sim_op_t *receive, const sim_op_t *send);
 /* The same, and waits for the send to succeed. */
