@@ -9,6 +9,6 @@ isolate --net
 ip link set lo up
 
 unset OMPI_MCA_btl
-cases 3 --max-size 65536 traffic collectives
+cases 3 --max-size 65536 traffic collectives windows
 counted 3 'rank [0-9]+: shm carried'
 counted 3 'rank [0-9]+: (shm|udp|tcp) carried'

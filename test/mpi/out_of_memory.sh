@@ -3,7 +3,7 @@
 # shellcheck source=test/mpi/runner.sh
 source "$TERN_SOURCE/test/mpi/runner.sh"
 
-! grep -Eqa '__[at]san_init' "$suite" || skip "sanitizers do not survive a limit on memory"
+need_plain_memory
 
 for name in tiny_unexpected_messages larger_unexpected_messages posted_receives; do
     status=0

@@ -5,4 +5,6 @@ source "$TERN_SOURCE/test/mpi/runner.sh"
 
 cases 2 modes matching probe datatypes truncation
 cases 2 completion cancel freeing queues traffic
-cases 2 absence floods
+cases 2 absence
+# Fairness takes a second sender.
+cases 3 floods

@@ -57,6 +57,18 @@ counted() {
     ((found == $1)) || fail "$found lines match '$2', not $1"
 }
 
+# ran_quietly RANKS: all used the transport, and Tern had at most one line to add to its reports.
+ran_quietly() {
+    counted "$1" "rank [0-9]+: $transport carried"
+    local remarks
+    remarks=$(grep -Evc '^ *[0-9.]+ s  |\[tern\] rank [0-9]+: [a-z]+ carried' <<<"$output") || true
+    ((remarks <= 1)) || fail "the job printed $remarks lines of explanation"
+}
+
+need_plain_memory() {
+    ! grep -Eqa '__[at]san_init' "$suite" || skip "sanitizers change a rank's use of memory"
+}
+
 need_program() {
     command -v "$1" >/dev/null || skip "$1 is not installed (Debian package $2)"
 }

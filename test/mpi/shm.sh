@@ -13,8 +13,6 @@ cases 2 btl_shm_chunk_size=4096 "${sizes[@]}"
 cases 3 btl_shm_ring_size=16384 btl_shm_pool_size=1 "${sizes[@]}" \
     crowd/stalled_transfers_hold_up_nobody_else
 cases 2 btl_shm_kernel_copy=0 "${sizes[@]}" cancel absence
-# The kernel starts to refuse copies that it has allowed so far.
-cases 2 absence confinement absence modes/blocking_ping_pong
 
 # With no rings all goes through the inbox; with one, three senders compete for it.
 cases 4 btl_shm_rings=0 traffic crowd/stalled_receiver_holds_up_nobody_else

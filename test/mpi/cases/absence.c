@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const size_t sizes[] = {8, 20000, 200000, 3 * MIB + 1};
+static const size_t sizes[] = {8, 20000, 200000, 16 * MIB + 1};
 
 static void finish_without(const struct test *t, bool is_absent)
 {

@@ -90,7 +90,7 @@ static void blocking_sender_outruns_the_receiver(const struct test *t)
 static void both_send_before_they_receive(const struct test *t)
 {
     enum {
-        COUNT = 8000,
+        COUNT = 25000,
         SIZE = 4000
     };
     for (int i = 0; i < COUNT; i++) {
@@ -101,10 +101,66 @@ static void both_send_before_they_receive(const struct test *t)
     }
 }
 
+static void last_of_a_hundred_thousand_is_received_first(const struct test *t)
+{
+    enum {
+        COUNT = 100000,
+        SIZE = 400 /* in all, more than the receiver's budget */
+    };
+    struct transfer *sends = allocate(COUNT, sizeof *sends);
+    for (int i = 0; i < COUNT; i++) {
+        if (t->sends) {
+            sends[i] = isend(MESSAGE(t, i, SIZE));
+        } else {
+            receive_message(MESSAGE(t, (i + COUNT - 1) % COUNT, SIZE));
+        }
+    }
+    finish_sends(sends, t->sends ? COUNT : 0);
+}
+
+/* Every sender is faster than rank 0, which listens to any source until each has had its turn. */
+static void wildcard_serves_every_sender(const struct test *t)
+{
+    enum {
+        EACH = 20000,
+        SIZE = 1000,
+        MOST_TIMES_FAIR_SHARE = 20
+    };
+    char data[SIZE] = {0};
+    MPI_Request stop;
+    if (t->rank != 0) {
+        MPI_Ibarrier(t->comm, &stop);
+        while (!is_complete(stop)) {
+            MPI_Send(data, SIZE, MPI_BYTE, 0, FLOOD_TAG, t->comm);
+        }
+        MPI_Send(NULL, 0, MPI_BYTE, 0, LAST_TAG, t->comm);
+        MPI_Wait(&stop, MPI_STATUS_IGNORE);
+        return;
+    }
+    int *counts = allocate(t->ranks, sizeof *counts);
+    MPI_Status status;
+    for (int served = 0; served < t->ranks - 1;) {
+        MPI_Recv(data, SIZE, MPI_BYTE, MPI_ANY_SOURCE, FLOOD_TAG, t->comm, &status);
+        served += ++counts[status.MPI_SOURCE] == EACH;
+        CHECK(counts[status.MPI_SOURCE] < MOST_TIMES_FAIR_SHARE * EACH);
+        if (counts[status.MPI_SOURCE] % 200 == 0) {
+            progress_for_ms(t->comm, 1);
+        }
+    }
+    MPI_Ibarrier(t->comm, &stop);
+    for (int stopped = 0; stopped < t->ranks - 1; stopped += status.MPI_TAG == LAST_TAG) {
+        MPI_Recv(data, SIZE, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, t->comm, &status);
+    }
+    MPI_Wait(&stop, MPI_STATUS_IGNORE);
+    free(counts);
+}
+
 const struct test_case floods_cases[] = {
     CASE(last_message_is_received_first, PAIR),
     CASE(every_third_send_is_cancelled, PAIR),
     CASE(blocking_sender_outruns_the_receiver, PAIR),
     CASE(both_send_before_they_receive, PAIR_AND_SELF),
+    CASE(last_of_a_hundred_thousand_is_received_first, PAIR),
+    CASE(wildcard_serves_every_sender, EVERY_RANK),
     {0},
 };

@@ -8,6 +8,7 @@
 
 enum {
     THREADS = 4,
+    MANY_THREADS = 16,
     MESSAGES = 240,
     WINDOW = 8
 };
@@ -28,12 +29,13 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
-static void run_threads(const struct test *t, void (*work)(const struct worker *), void *shared)
+static void run_so_many(int count, const struct test *t, void (*work)(const struct worker *),
+                        void *shared)
 {
     int level;
     MPI_Query_thread(&level);
-    struct worker workers[THREADS];
-    for (int i = 0; i < THREADS; i++) {
+    struct worker workers[MANY_THREADS];
+    for (int i = 0; i < count; i++) {
         workers[i] = (struct worker){.t = t, .index = i, .shared = shared, .work = work};
         if (level == MPI_THREAD_MULTIPLE) {
             CHECK_EQUAL(pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]), 0);
@@ -41,9 +43,14 @@ static void run_threads(const struct test *t, void (*work)(const struct worker *
             run_worker(&workers[i]);
         }
     }
-    for (int i = 0; level == MPI_THREAD_MULTIPLE && i < THREADS; i++) {
+    for (int i = 0; level == MPI_THREAD_MULTIPLE && i < count; i++) {
         pthread_join(workers[i].thread, NULL);
     }
+}
+
+static void run_threads(const struct test *t, void (*work)(const struct worker *), void *shared)
+{
+    run_so_many(THREADS, t, work, shared);
 }
 
 /* Mostly small, so that threads meet often. */
@@ -84,14 +91,15 @@ static void shared_communicator(const struct test *t)
     run_threads(t, stream_on_own_tag, NULL);
 }
 
-static void with_own_communicators(const struct test *t, void (*work)(const struct worker *))
+static void with_own_communicators(int count, const struct test *t,
+                                   void (*work)(const struct worker *))
 {
-    MPI_Comm comms[THREADS];
-    for (int i = 0; i < THREADS; i++) {
+    MPI_Comm comms[MANY_THREADS];
+    for (int i = 0; i < count; i++) {
         MPI_Comm_dup(t->comm, &comms[i]);
     }
-    run_threads(t, work, (void *)comms);
-    for (int i = 0; i < THREADS; i++) {
+    run_so_many(count, t, work, (void *)comms);
+    for (int i = 0; i < count; i++) {
         MPI_Comm_free(&comms[i]);
     }
 }
@@ -114,7 +122,22 @@ static void exchange_and_reduce(const struct worker *worker)
 /* Works at any thread level. */
 static void separate_communicators(const struct test *t)
 {
-    with_own_communicators(t, exchange_and_reduce);
+    with_own_communicators(THREADS, t, exchange_and_reduce);
+}
+
+static void exchange_on_own_communicator(const struct worker *worker)
+{
+    for (int round = 0; round < 5; round++) {
+        exchange_with_all(own_communicator(worker), 4, round);
+    }
+}
+
+static void sixteen_threads(const struct test *t)
+{
+    if (t->sends || t->receives) {
+        run_so_many(MANY_THREADS, t, stream_on_own_tag, NULL);
+    }
+    with_own_communicators(MANY_THREADS, t, exchange_on_own_communicator);
 }
 
 static void create_use_and_free(const struct worker *worker)
@@ -129,7 +152,7 @@ static void create_use_and_free(const struct worker *worker)
 
 static void communicators_come_and_go(const struct test *t)
 {
-    with_own_communicators(t, create_use_and_free);
+    with_own_communicators(THREADS, t, create_use_and_free);
 }
 
 /* The tag numbers the message, and each must be claimed by exactly one thread. */
@@ -220,7 +243,7 @@ static void post_and_leave_or_wait(const struct worker *worker)
 
 static void one_thread_advances_the_request_of_another(const struct test *t)
 {
-    with_own_communicators(t, post_and_leave_or_wait);
+    with_own_communicators(THREADS, t, post_and_leave_or_wait);
 }
 
 /* Threads 0 and 1 wait, long enough to fall asleep, for what no peer will ever wake them for. */
@@ -255,6 +278,7 @@ static void waits_end_by_cancel_and_by_generalized_completion(const struct test 
 const struct test_case threads_cases[] = {
     CASE(shared_communicator, PAIR_AND_SELF),
     CASE(separate_communicators, EVERY_RANK),
+    CASE(sixteen_threads, EVERY_RANK),
     CASE(communicators_come_and_go, EVERY_RANK),
     CASE(matched_probes_share_out_the_messages, PAIR),
     CASE(threads_of_one_rank_talk, EVERY_RANK),

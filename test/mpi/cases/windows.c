@@ -1,4 +1,4 @@
-/* One-sided communication through Open MPI 4's osc/pt2pt, which restarts and frees the PML's
+/* One-sided communication. Open MPI 4's osc/pt2pt restarts and frees the PML's
  * requests from inside their completion callbacks. */
 #include "../harness/transfer.h"
 
@@ -47,8 +47,30 @@ static void counter_under_locks(const struct test *t)
     CHECK_EQUAL(counter, t->rank == 0 ? INCREMENTS * t->ranks : 0);
 }
 
+static void sleeping_target_serves_a_window(const struct test *t)
+{
+    enum {
+        INCREMENTS = 20
+    };
+    long counter = 0;
+    MPI_Win window;
+    MPI_Win_create(&counter, sizeof counter, 1, MPI_INFO_NULL, t->comm, &window);
+    for (int i = 0; t->sends && i < INCREMENTS; i++) {
+        long seen = -1;
+        sleep_ms(i % 10);
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, t->peer, 0, window);
+        MPI_Fetch_and_op(&(long){1}, &seen, MPI_LONG, t->peer, 0, MPI_SUM, window);
+        MPI_Win_unlock(t->peer, window);
+        CHECK_EQUAL(seen, i);
+    }
+    MPI_Barrier(t->comm);
+    MPI_Win_free(&window);
+    CHECK_EQUAL(counter, t->receives ? INCREMENTS : 0);
+}
+
 const struct test_case windows_cases[] = {
     CASE(put_and_get_between_fences, EVERY_RANK),
     CASE(counter_under_locks, EVERY_RANK),
+    CASE(sleeping_target_serves_a_window, EVERY_RANK),
     {0},
 };

@@ -1,5 +1,6 @@
 /* The test program: checks that Tern is the PML, then runs the cases named on the command line. */
 #include "harness.h"
+#include "process.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -11,7 +12,7 @@
     X(modes) X(matching) X(probe) X(cancel) X(freeing) X(datatypes) X(truncation) \
     X(completion) X(queues) X(floods) X(absence) X(communicators) X(spawn) X(traffic) \
     X(collectives) X(io) X(windows) X(threads) X(crowd) X(huge) X(confinement) X(exhaustion) \
-    X(variables) X(endless)
+    X(variables) X(endless) X(idle) X(footprint)
 /* clang-format on */
 
 #define DECLARE(subject) extern const struct test_case subject##_cases[];
@@ -30,7 +31,8 @@ enum {
 
 static _Noreturn void usage(void)
 {
-    fputs("usage: ternrun -n RANKS suite [--threads] [--max-size BYTES] SUBJECT[/CASE]...\n"
+    fputs("usage: ternrun -n RANKS suite [--threads] [--deny-kernel-copy] [--max-size BYTES] "
+          "SUBJECT[/CASE]...\n"
           "RANKS is at least 2. The subjects are:",
           stderr);
     for (int i = 0; i < LENGTH(subjects); i++) {
@@ -120,12 +122,16 @@ static void run_selection(const struct test *t, const char *selection)
 
 static void parse_options(int argc, char **argv, int *thread_level, size_t *max_size)
 {
-    static const struct option options[] = {
-        {"threads", no_argument, NULL, 't'}, {"max-size", required_argument, NULL, 's'}, {0}};
+    static const struct option options[] = {{"threads", no_argument, NULL, 't'},
+                                            {"max-size", required_argument, NULL, 's'},
+                                            {"deny-kernel-copy", no_argument, NULL, 'd'},
+                                            {0}};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         char *end = NULL;
         if (option == 't') {
             *thread_level = MPI_THREAD_MULTIPLE;
+        } else if (option == 'd') {
+            deny_kernel_copy();
         } else if (option == 's') {
             *max_size = strtoul(optarg, &end, 10);
         }
