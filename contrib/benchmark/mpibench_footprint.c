@@ -11,7 +11,7 @@ enum {
     FLOOD_TAG,
     STOP_TAG,
     SENDS_BETWEEN_LOOKS = 64,
-    SETTLING_MS = 500,
+    SETTLING_MS = 1500,
     MOST_GROWTH_MIB = 512 /* some layers would go on until the machine has no memory left */
 };
 

@@ -13,6 +13,7 @@ MIB = 1 << 20
 OWN_PROGRAM = "mpibench"
 ALL_SIZES = tuple(1 << power for power in range(27))
 QUEUE_DEPTH = 10_000
+LARGEST_SIZES = {"threads": 256, "blocks": MIB}
 
 SAMPLE_NS = 2e6
 MAX_WINDOW = 64
@@ -228,6 +229,10 @@ def choose_rows(tests: list[Test], sizes: list[int] | None, links: list[Link]) -
                 chosen = list(test.sizes)
             else:
                 chosen = sizes
+            if max(chosen, default=0) > (most := LARGEST_SIZES.get(test.size_counts, 256 * MIB)):
+                raise BenchError(
+                    f"{test.name} takes --sizes up to {most}: they give its {test.size_counts}"
+                )
             rows += [Row(test, size, link) for size in chosen]
     return rows
 

@@ -1,8 +1,8 @@
 /* Preloaded into both ranks of an unmodified benchmark, so that one launch gives many samples.
  *
  * It initialises MPI once, then calls the program's main() for each command that job.py sends, with
- * a cache-line probe between the ranks' cores before and after. It replaces only MPI_Init and
- * MPI_Finalize, so no timed call passes through it.
+ * a cache-line probe between the ranks' cores before and after. It replaces only MPI's start
+ * and end, so no timed call passes through it.
  *
  * $TERN_BENCH_JOB names a folder with
  *   control  a packet socket. Each rank sends its MPI's version, then answers every command (the

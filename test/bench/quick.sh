@@ -19,3 +19,9 @@ bench --report "$scratch/samples.json" | tee "$scratch/report"
 
 # Four tests at two sizes and three matching tests, each with one sample from either contender.
 [[ $(grep -cE ' ob1-[0-9] .* 1-1 .*x +few samples$' "$scratch/report") == 11 ]]
+
+# A test from most of mpibench's workloads; they check their own data.
+tests=vector_small,subarray_small,indexed_small,struct_small_against_hand,ordinary_pages,alloc_mem
+tests+=,threads_separate,halo,idle_cpu,wake_up,sender_computes,flood_growth,start_up
+bench --contenders tern --tests "$tests" --cpus "$cpu,$cpu" --sizes 8 --seconds 0 | tee "$scratch/report"
+[[ $(grep -cE ' 1-1 .* few samples$' "$scratch/report") == 13 ]]

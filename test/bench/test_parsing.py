@@ -13,6 +13,7 @@ from benchmark.network import parse_udp_counters
 from benchmark.options import parse_options
 from benchmark.results import Results, Sample
 from benchmark.rows import TESTS, Link, Row, choose_rows, default_tests, parse_sizes
+from benchmark.workloads import ALL_TESTS
 
 
 class ProgramOutput(unittest.TestCase):
@@ -28,6 +29,22 @@ class ProgramOutput(unittest.TestCase):
         for output in ("", "16  1.00\n", "8  0.00\n", "8  inf\n"):
             with self.subTest(output), self.assertRaisesRegex(BenchError, "no result for osu_bw"):
                 Row(TESTS["osu_bw"], 8).parse(output)
+
+    def test_programs_have_their_own_figures(self) -> None:
+        for name, output, value in (
+            ("hpcc_fft", "StarFFT_Gflops=9.5\nMPIFFT_Gflops=7.25\n", 7.25),
+            ("lammps", "Loop time of 1.5 on 2 procs for 300 steps\n", 1.5),
+            (
+                "scalapack_lu",
+                "WALL   600   600  16  1  1  2  1  0.03  0.00  4201.50 PASSED\n",
+                4201.5,
+            ),
+        ):
+            self.assertEqual(Row(ALL_TESTS[name], 0).parse(output), (value, None))
+
+    def test_a_wrong_solution_has_no_figure(self) -> None:
+        with self.assertRaisesRegex(BenchError, "no result for scalapack_lu"):
+            Row(ALL_TESTS["scalapack_lu"], 0).parse("WALL   600  0.03  4201.50 FAILED\n")
 
     def test_udp_counters_are_summed_over_ranks(self) -> None:
         log = (
@@ -61,6 +78,8 @@ class Options(unittest.TestCase):
             (["--loss", "100"], "under 100"),
             (["--seconds", "nan"], "at least 0"),
             (["--variant", "fast"], "not NAME=VALUE"),
+            (["--workloads", "flood"], "'flood' is not one of"),
+            (["--tests", "halo", "--network"], "do not run with --network"),
             (["--resume"], "needs --save"),
             (["--fabric", "tcp", "--network"], "neither --quick nor --network"),
             (["--contenders", "mtl-4"], "only with --fabric"),
@@ -72,6 +91,10 @@ class Options(unittest.TestCase):
     def test_sizes_leave_matching_alone(self) -> None:
         rows = choose_rows([TESTS["latency"], TESTS["posted"]], [100], [Link.NODE])
         self.assertEqual(rows, [Row(TESTS["latency"], 100), Row(TESTS["posted"], 8)])
+
+    def test_a_message_size_is_not_taken_for_a_number_of_threads(self) -> None:
+        with self.assertRaisesRegex(BenchError, "up to 256: they give its threads"):
+            choose_rows([ALL_TESTS["threads_shared"]], [4096], [Link.NODE])
 
     def test_a_network_has_its_own_rows(self) -> None:
         rows = choose_rows(default_tests(with_osu=True), None, [Link.LOSSY])
@@ -90,6 +113,7 @@ class SavedResults(unittest.TestCase):
         samples = [
             Sample("tern", Row(TESTS["latency"], 8), 0.08, 0.1, (57.0, 58.0)),
             Sample("ucx", Row(TESTS["osu_bw"], 1024, Link.LOSSY), 200.0, None, None),
+            Sample("tern", Row(ALL_TESTS["flood_kept"], 0), 1.5, None, None),
         ]
         counters = {Link.LOSSY: Counter(packets_sent=7)}
         saved = Results({"machine": "m"}, {"tern": "t", "ucx": "u"}, samples, counters)

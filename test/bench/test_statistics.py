@@ -8,6 +8,7 @@ from benchmark.results import Results, Sample
 from benchmark.rows import TESTS, Link, Row
 from benchmark.schedule import Schedule
 from benchmark.targets import target_lead
+from benchmark.workloads import ALL_TESTS
 
 LATENCY = Row(TESTS["osu_latency"], 8)
 BANDWIDTH = Row(TESTS["osu_bw"], 8)
@@ -80,11 +81,31 @@ class Comparing(unittest.TestCase):
         for got, expected in zip(latency.spread + bandwidth.spread, (1, 7, 4 / 3, 4), strict=True):
             self.assertAlmostEqual(got, expected)
 
+    def test_a_ceiling_ignores_the_peers(self) -> None:
+        growth = Row(ALL_TESTS["flood_growth"], 0)
+        for own, peer, verdict in ((100, 2, Verdict.MET), (200, 500, Verdict.MISSED)):
+            [row] = compared(samples(growth, None, tern=[own] * 3, mpich=[peer] * 3))
+            self.assertIs(row.verdict, verdict)
+
+    def test_halo_needs_twice_ob1_and_the_lead(self) -> None:
+        halo = Row(ALL_TESTS["halo"], 4096)
+        for ob1, intel, verdict in (
+            (60.0, 40, Verdict.MET),
+            (50, 40, Verdict.MISSED),
+            (90, 20, Verdict.MISSED),
+        ):
+            taken = samples(halo, None, tern=[29] * 3, intel=[intel] * 3, **{"ob1-4": [ob1] * 3})
+            self.assertIs(compared(taken)[0].verdict, verdict)
+
     def test_targets(self) -> None:
         for row, placement, lead in (
             (Row(BANDWIDTH.test, 64), Placement.NEAR, 2),
             (Row(BANDWIDTH.test, 128), Placement.NEAR, 1),
             (Row(BANDWIDTH.test, 64), Placement.FAR, 1),
+            (Row(TESTS["rate"], 8), Placement.NEAR, 3),
+            (Row(ALL_TESTS["huge_pages"], 1 << 20), Placement.FAR, 1.3),
+            (Row(ALL_TESTS["huge_pages"], 1 << 19), Placement.NEAR, 1),
+            (Row(ALL_TESTS["struct_large"], 256), Placement.FAR, 1.5),
             (Row(TESTS["posted_any_source"], 8), Placement.NEAR, 50),
             (Row(LATENCY.test, 8, Link.CLEAN), Placement.FAR, 1.4),
         ):
