@@ -22,8 +22,8 @@ none() {
     counted 0 "fabric lane .* $1=[1-9]"
 }
 
-# sample_of_suite [NAME=VALUE]...: whole_suite.sh has the rest.
+# whole_suite.sh has the rest.
 sample_of_suite() {
-    cases 2 "$@" --max-size 262144 modes/{standard,synchronous} datatypes/structs \
+    cases 2 --max-size 262144 modes/{standard,synchronous} datatypes/structs \
         truncation/contiguous matching/order_holds_across_sizes_and_modes absence
 }

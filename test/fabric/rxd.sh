@@ -5,7 +5,7 @@ source "$TERN_SOURCE/test/fabric/one_host.sh"
 
 export OMPI_MCA_btl_fabric_provider_include='udp;ofi_rxd'
 conforms 30
-sample_of_suite btl_fabric_rma_min=1
+OMPI_MCA_btl_fabric_rma_min=1 sample_of_suite
 some writes
 none reads
 none rma_failures

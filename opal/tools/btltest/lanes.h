@@ -5,7 +5,7 @@
 #include "opal/tools/btltest/results.h"
 
 /* Opens the ports and publishes their addresses. Both arguments outlive the lanes. */
-void lanes_open(const options_t *options, results_t *results);
+void lanes_open(const options_t *chosen, results_t *measured);
 /* Connects to the ranks that this one starts operations on; the others call by themselves. */
 void lanes_connect(void);
 /* Returns when every operation of this rank's, or aimed at it, has ended. */

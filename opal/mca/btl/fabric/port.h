@@ -190,7 +190,7 @@ bool fabric_write_card(fabric_port_t *port, tern_reason_t *why);
 tern_endpoint_t *fabric_connect(tern_port_t *base, const tern_name_t *name, const void *address,
                                 size_t address_bytes, tern_reason_t *why);
 /* Takes a peer's first packet, after its head. NULL if that makes no open peer. */
-fabric_peer_t *fabric_take_card(fabric_port_t *port, uint64_t token, const void *card,
+fabric_peer_t *fabric_take_card(fabric_port_t *port, uint64_t token, const void *data,
                                 size_t bytes);
 
 /* trouble.c. A NULL peer is an unknown one. */
