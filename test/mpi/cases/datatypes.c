@@ -162,16 +162,19 @@ static void convert(const struct test *t, MPI_Datatype element, enum shape sent,
     note("shape %d to shape %d, %d units, turn %d", sent, received, units, turn);
     struct layout from = layout_create(sent, element, units);
     struct layout to = layout_create(received, element, units);
-    buffer_fill(&from.memory, turn);
-    MPI_Status status = move(t, &from, &to, turn);
-    if (t->receives) {
-        int count;
-        MPI_Get_count(&status, to.type, &count);
-        CHECK_EQUAL(count, to.count);
-        struct layout wanted = layout_create(received, element, units);
-        copy_locally(&from, &wanted);
-        check_same_memory(&to, &wanted);
-        layout_destroy(&wanted);
+    /* A type's first two short messages may go through the convertor, and later ones do not. */
+    for (int use = 0; use < (from.memory.size < 100000 ? 3 : 1); use++) {
+        buffer_fill(&from.memory, turn + use);
+        MPI_Status status = move(t, &from, &to, turn);
+        if (t->receives) {
+            int count;
+            MPI_Get_count(&status, to.type, &count);
+            CHECK_EQUAL(count, to.count);
+            struct layout wanted = layout_create(received, element, units);
+            copy_locally(&from, &wanted);
+            check_same_memory(&to, &wanted);
+            layout_destroy(&wanted);
+        }
     }
     layout_destroy(&from);
     layout_destroy(&to);

@@ -10,9 +10,12 @@
 enum {
     /* Patterns are walked by recursion, also on the helper thread's stack. */
     MAX_LOOP_DEPTH = 12,
-    /* In `pml_data`, besides a pattern's address: */
-    UNTRANSLATED = 0,
-    NO_PATTERN = 1,
+    /* Translating costs as much as the convertor does for several short messages, and many types
+     * are made for only one. A send asks twice. */
+    SHORT_MESSAGE_BYTES = 16384,
+    SHORT_REFUSALS = 2,
+    /* `pml_data` counts those refusals from zero. Then it is this, or a pattern's address. */
+    NO_PATTERN = SHORT_REFUSALS + 1,
 };
 
 static pthread_mutex_t translating = PTHREAD_MUTEX_INITIALIZER;
@@ -73,23 +76,26 @@ static uint64_t translate(ompi_datatype_t *datatype)
     return NO_PATTERN;
 }
 
-static TERN_NOINLINE uint64_t translate_once(ompi_datatype_t *datatype)
+static TERN_NOINLINE uint64_t translate_if_due(ompi_datatype_t *datatype, size_t message_bytes)
 {
     pthread_mutex_lock(&translating);
-    if (datatype->pml_data == UNTRANSLATED) {
-        __atomic_store_n(&datatype->pml_data, translate(datatype), __ATOMIC_RELEASE);
+    uint64_t state = datatype->pml_data;
+    if (state < NO_PATTERN) {
+        const bool due = state == SHORT_REFUSALS || message_bytes > SHORT_MESSAGE_BYTES;
+        state = due ? translate(datatype) : state + 1;
+        __atomic_store_n(&datatype->pml_data, state, __ATOMIC_RELEASE);
     }
     pthread_mutex_unlock(&translating);
-    return datatype->pml_data;
+    return state;
 }
 
-tern_pattern_t *tern_description_translate(ompi_datatype_t *datatype)
+tern_pattern_t *tern_description_translate(ompi_datatype_t *datatype, size_t message_bytes)
 {
-    uint64_t known = __atomic_load_n(&datatype->pml_data, __ATOMIC_ACQUIRE);
-    if (TERN_UNLIKELY(known == UNTRANSLATED)) {
-        known = translate_once(datatype);
+    uint64_t state = __atomic_load_n(&datatype->pml_data, __ATOMIC_ACQUIRE);
+    if (TERN_UNLIKELY(state < NO_PATTERN)) {
+        state = translate_if_due(datatype, message_bytes);
     }
-    return known == NO_PATTERN ? NULL : (tern_pattern_t *)(uintptr_t)known;
+    return state > NO_PATTERN ? (tern_pattern_t *)(uintptr_t)state : NULL;
 }
 
 void tern_descriptions_finalize(void)

@@ -7,8 +7,8 @@
 #include "ompi/engine/pattern.h"
 #include "opal/datatype/opal_datatype_internal.h"
 
-/* Made on first use and freed with the datatype. NULL if there is none. */
-tern_pattern_t *tern_description_translate(ompi_datatype_t *datatype);
+/* Made once and freed with the datatype. NULL if there is none, or none yet. */
+tern_pattern_t *tern_description_translate(ompi_datatype_t *datatype, size_t message_bytes);
 void tern_descriptions_finalize(void);
 
 static inline size_t tern_description_block_bytes(const ddt_elem_desc_t *entry)
@@ -35,7 +35,8 @@ TERN_INLINE const tern_pattern_t *tern_buffer_pattern(tern_buffer_t buffer, tern
             return room;
         }
     }
-    tern_pattern_t *element = tern_description_translate(buffer.datatype);
+    tern_pattern_t *element =
+        tern_description_translate(buffer.datatype, tern_buffer_bytes(buffer));
     if (buffer.count == 1 || !element) {
         return element;
     }
