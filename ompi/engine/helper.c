@@ -128,6 +128,7 @@ static void *run(void *argument)
 {
     tern_helper_t *helper = argument;
     uint64_t tend_ns = 0;
+    tern_lock_warm_up();
     while (!atomic_load(&helper->stopping)) {
         const uint64_t now_ns = tern_now_ns();
         const bool tend = now_ns >= tend_ns;

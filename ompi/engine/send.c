@@ -8,8 +8,6 @@ enum {
     PIPELINE_DEPTH = 16,
     /* One flush sends no more, so that receiving and other peers get their turn. */
     PIECES_PER_FLUSH = 8,
-    /* A buffer this long has more pages than a TLB has entries to spare. */
-    DISTANT_BYTES = 4 << 20,
 };
 
 /* The longest payload that is always sent as one TERN_WHOLE. */
@@ -26,7 +24,11 @@ static size_t choose_piece_bytes(tern_peer_t *peer, size_t total_bytes)
     const tern_port_limits_t *limits = tern_peer_limits(peer);
     const unsigned polls = atomic_load_explicit(&peer->lane->polls, memory_order_relaxed);
     const bool follows = peer->sent_at_poll == polls || !tern_list_is_empty(&peer->streams);
-    const size_t largest = limits->max_message_bytes & ~(size_t)(TERN_CACHE_PAIR - 1);
+    /* What comes from main memory flows better in pieces that fit the first cache. */
+    const bool distant = 2 * total_bytes >= peer->lane->uncached_bytes &&
+                         limits->piece_bytes <= limits->max_message_bytes / 2;
+    const size_t largest = (distant ? 2 * limits->piece_bytes : limits->max_message_bytes) &
+                           ~(size_t)(TERN_CACHE_PAIR - 1);
     const size_t share = (size_t)1 << tern_log2_ceil(total_bytes / PIPELINE_DEPTH);
     peer->sent_at_poll = polls;
     return tern_max(follows ? largest : tern_min(tern_max(share, limits->piece_bytes), largest),
@@ -193,9 +195,6 @@ static bool send_piece(tern_op_t *op)
     const tern_header_t header = {op->send.sent_bytes, op->send.transfer, TERN_PIECE};
     size_t bytes = tern_min(op->send.piece_bytes, op->send.allowed_bytes - op->send.sent_bytes);
     endpoint->following_bytes = op->bytes - op->send.sent_bytes - bytes;
-    if (op->bytes >= DISTANT_BYTES && !op->layout)
-        tern_prefetch_pages(op->base + op->send.sent_bytes + bytes,
-                            tern_min(bytes, endpoint->following_bytes));
     const bool sent = send_block(op, header, bytes);
     char *room = sent ? NULL : endpoint->reserve(endpoint, &bytes);
     endpoint->following_bytes = 0;

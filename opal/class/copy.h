@@ -73,15 +73,6 @@ TERN_INLINE void tern_copy_inward(void *to, const void *from, size_t bytes)
         tern_copy(to, from, bytes);
 }
 
-/* Starts the page walks, and the prefetcher, for memory that is far from the cache and copied next.
- */
-static inline void tern_prefetch_pages(const char *memory, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += 4 * TERN_KIB)
-
-        __builtin_prefetch(memory + at, 0, 1);
-}
-
 /* For a part of a buffer that is too large to stay in the cache: bypasses it. */
 void tern_copy_uncached(void *to, const void *from, size_t bytes);
 

@@ -17,14 +17,29 @@ enum {
 
 _Thread_local unsigned tern_thread_number;
 
-static bool membarrier(int command)
+static long membarrier(int command)
 {
-    return syscall(SYS_membarrier, command, 0, 0) == 0;
+    return syscall(SYS_membarrier, command, 0, 0);
+}
+
+void tern_lock_warm_up(void)
+{
+    membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
+/* A full fence on every thread of the process. */
+static bool fence_all(void)
+{
+    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0)
+        return true;
+    tern_lock_warm_up();
+    return membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
 }
 
 void tern_lock_init(tern_lock_t *lock, bool biased)
 {
-    const bool possible = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+    const long commands = membarrier(MEMBARRIER_CMD_QUERY);
+    const bool possible = commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED);
     *lock = (tern_lock_t){
         .biased = biased && possible,
         .detours = biased && possible ? 0 : TERN_LOCK_UNBIASED,
@@ -41,7 +56,7 @@ static bool depose_favourite(tern_lock_t *lock)
         /* After the barrier, either its store to `inside` is visible here or it will see this one.
          */
         atomic_store(&lock->favourite, TERN_LOCK_NOBODY);
-        if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
+        if (!fence_all()) {
             atomic_store(&lock->favourite, favourite);
             return false;
         }
@@ -101,8 +116,7 @@ bool tern_lock_try_visit(tern_lock_t *lock)
 
     /* After the barrier, either the owner's store is visible here or it will see this one. */
     atomic_fetch_or(&lock->detours, TERN_LOCK_VISITED);
-    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) &&
-        !atomic_load_explicit(&lock->owner_inside, memory_order_acquire))
+    if (fence_all() && !atomic_load_explicit(&lock->owner_inside, memory_order_acquire))
         return true;
     tern_lock_end_visit(lock);
     return false;

@@ -46,6 +46,9 @@ extern _Thread_local unsigned tern_thread_number __attribute__((tls_model("initi
 /* `biased` says that one application thread uses the lock at a time. */
 void tern_lock_init(tern_lock_t *lock, bool biased);
 
+/* The first membarrier of a process takes milliseconds. Any thread may pay that in advance. */
+void tern_lock_warm_up(void);
+
 /* Announces the owner, and returns the detours. */
 TERN_INLINE unsigned tern_lock_knock(tern_lock_t *lock)
 {
