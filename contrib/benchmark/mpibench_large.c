@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 enum {
+    STARTED_TAG = 1,
     HUGE_PAGE_BYTES = 2 << 20,
     CACHE_LINE_BYTES = 64
 };
@@ -63,8 +64,9 @@ static double transfer_beside_computation(const struct run *run, bool sends, cha
                                           int milliseconds)
 {
     MPI_Barrier(MPI_COMM_WORLD);
-    double start = now_seconds();
     if (run->rank == 0) {
+        MPI_Recv(NULL, 0, MPI_BYTE, run->peer, STARTED_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        double start = now_seconds();
         move(run, sends, data, run->size, MPI_BYTE);
         return now_seconds() - start;
     }
@@ -73,6 +75,8 @@ static double transfer_beside_computation(const struct run *run, bool sends, cha
         MPI_Isend(data, run->size, MPI_BYTE, run->peer, 0, MPI_COMM_WORLD, &request);
     else
         MPI_Irecv(data, run->size, MPI_BYTE, run->peer, 0, MPI_COMM_WORLD, &request);
+    /* Were rank 0 to go first, the call above could do the whole transfer. */
+    MPI_Send(NULL, 0, MPI_BYTE, run->peer, STARTED_TAG, MPI_COMM_WORLD);
     compute_for(milliseconds);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     return 0;
