@@ -177,7 +177,7 @@ static void port_without_peers_seldom_reads_its_socket(TERN_UNUSED void **state)
     ranks_open(2);
     for (int i = 0; i < 100000; i++)
         assert_int_equal(receiver->base->progress(receiver->base), 0);
-    assert_in_range(receiver->port->polls, 1, 30);
+    assert_in_range(receiver->port->polls, 1, 10);
     assert_int_equal(receiver->port->peers.count, 0);
     assert_int_equal(receiver->base->patience_ns, 0);
 

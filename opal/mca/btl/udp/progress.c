@@ -3,7 +3,7 @@
 
 enum {
     /* With no peer, one call in this many looks for a first contact. */
-    CALLS_PER_LOOK = 4096,
+    CALLS_PER_LOOK = 16384,
     /* The time that it takes to pass a peer whose deadline has not come, ten times over. */
     SCAN_NS_PER_PEER = 100,
     /* Reads of a socket in one poll, as long as they bring no message. */
