@@ -1,6 +1,6 @@
 #include "ompi/engine/context.h"
 
-#include "ompi/engine/receive.h"
+#include "ompi/engine/inbound.h"
 
 #include <stdlib.h>
 

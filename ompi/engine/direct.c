@@ -1,6 +1,6 @@
 #include "ompi/engine/direct.h"
 
-#include "ompi/engine/receive.h"
+#include "ompi/engine/inbound.h"
 #include "ompi/engine/send.h"
 #include "opal/runtime/clock.h"
 

@@ -1,7 +1,7 @@
 #include "ompi/engine/flow.h"
 
+#include "ompi/engine/inbound.h"
 #include "ompi/engine/params.h"
-#include "ompi/engine/receive.h"
 #include "opal/runtime/clock.h"
 
 #define MAX_WINDOW (8 * TERN_MIB)

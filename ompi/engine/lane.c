@@ -1,6 +1,7 @@
 #include "ompi/engine/lane.h"
 
 #include "ompi/engine/context.h"
+#include "ompi/engine/deliver.h"
 #include "ompi/engine/direct.h"
 #include "ompi/engine/flow.h"
 #include "ompi/engine/fragment.h"

@@ -1,6 +1,7 @@
 #include "ompi/engine/loopback.h"
 
-#include "ompi/engine/receive.h"
+#include "ompi/engine/deliver.h"
+#include "ompi/engine/peer.h"
 
 #include <stdlib.h>
 

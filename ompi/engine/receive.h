@@ -1,4 +1,4 @@
-/* The receiving side of the eager and rendezvous protocols. */
+/* Starting, probing for and cancelling receives. */
 #ifndef TERN_RECEIVE_H
 #define TERN_RECEIVE_H
 
@@ -29,16 +29,7 @@ tern_fragment_t *tern_receive_probe(tern_context_t *context, uint64_t key);
 /* Receives the message of a fragment, queued or dequeued, and frees the fragment. */
 void tern_receive_fragment(tern_op_t *op, tern_fragment_t *fragment);
 
-/* The rest is for the engine. */
-
-/* The `deliver` and `deliver_records` of every port; `owner` is a peer. */
-bool tern_deliver(void *owner, tern_header_t header, const void *body, size_t bytes);
-char *tern_deliver_records(void *owner, char *first, const char *bound, bool *go_on);
-/* Tells the sender to send the rest. */
-void tern_inbound_accept(tern_inbound_t *inbound);
-/* Keeps an inbound in its peer's table exactly while more of the exchange is to come, and finishes
- * a receive when none is. */
-void tern_inbound_settle(tern_inbound_t *inbound);
+/* For the engine. */
 void tern_receives_fail(tern_lane_t *lane);
 
 #endif
