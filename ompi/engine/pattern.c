@@ -3,6 +3,7 @@
 
 #include "ompi/engine/blocks.h"
 #include "opal/class/copy.h"
+#include "opal/runtime/clock.h"
 
 #include <stdlib.h>
 
@@ -14,9 +15,11 @@ enum {
     BATCH_BYTES = 8192,
 
     /* Short blocks are gathered in the first cache and go on by tern_copy_outward. Where a distant
-     * core has cached the target that is twice as fast, and elsewhere it costs about a tenth. */
+     * core has cached the target that is twice as fast, but elsewhere it costs up to a fifth.
+     * So a long message times both ways. */
     STAGE_BYTES = 16384,
     UNSTAGED_PIECE_BYTES = 2048,
+    TRIAL_INTERVAL = 16,
 
     /* Short loads keep few of another core's lines in flight, so unpacking asks for them a step
      * ahead. That takes 40% off a message of 8-byte blocks between distant cores. */
@@ -206,22 +209,40 @@ static bool has_blocks_below(const tern_pattern_t *pattern, size_t bytes)
     return pattern->bytes < pattern->count * bytes;
 }
 
-static TERN_NOINLINE void pack_staged(const tern_pattern_t *pattern, uintptr_t address,
-                                      size_t position, char *to, size_t bytes)
+/* The way that was faster last time, and now and then the other. */
+static bool goes_direct(tern_pack_history_t *history)
+{
+    const bool faster = history->direct_ns < history->staged_ns;
+    return faster != (history->steps++ % TRIAL_INTERVAL == TRIAL_INTERVAL - 1);
+}
+
+static TERN_NOINLINE void pack_in_steps(const tern_pattern_t *pattern, uintptr_t address,
+                                        size_t position, char *to, size_t bytes,
+                                        tern_pack_history_t *history)
 {
     _Alignas(TERN_CACHE_LINE) char stage[STAGE_BYTES];
+    const bool timed =
+        bytes >= STAGE_BYTES && pattern->bytes >= (size_t)TRIAL_INTERVAL * STAGE_BYTES;
+    uint64_t now_ns = timed ? tern_now_ns() : 0;
     for (size_t at = 0; at < bytes; at += STAGE_BYTES) {
         const size_t step = tern_min(bytes - at, STAGE_BYTES);
-        copy(pattern, address, position + at, stage, step, true);
-        tern_copy_outward(to + at, stage, step, true);
+        const bool direct = timed && goes_direct(history);
+        copy(pattern, address, position + at, direct ? to + at : stage, step, true);
+        if (!direct)
+            tern_copy_outward(to + at, stage, step, true);
+        if (timed && step == STAGE_BYTES) {
+            const uint64_t began_ns = now_ns;
+            now_ns = tern_now_ns();
+            *(direct ? &history->direct_ns : &history->staged_ns) = now_ns - began_ns;
+        }
     }
 }
 
 void tern_pattern_pack(const tern_pattern_t *pattern, uintptr_t address, size_t position, void *to,
-                       size_t bytes)
+                       size_t bytes, tern_pack_history_t *history)
 {
     if (bytes > UNSTAGED_PIECE_BYTES && has_blocks_below(pattern, STAGE_BYTES / 2))
-        pack_staged(pattern, address, position, to, bytes);
+        pack_in_steps(pattern, address, position, to, bytes, history);
     else
         copy(pattern, address, position, to, bytes, true);
 }

@@ -94,10 +94,17 @@ static inline void tern_pattern_repeat(tern_pattern_t *array, tern_pattern_t *bo
     }
 }
 
+/* What packing has learnt about its target during one message. Starts zeroed. */
+typedef struct tern_pack_history {
+    uint64_t direct_ns;
+    uint64_t staged_ns;
+    size_t steps;
+} tern_pack_history_t;
+
 /* These copy `bytes`, at least one, from `position` in the packed message. The buffer's address is
  * an integer because it may be zero, with absolute offsets. */
 void tern_pattern_pack(const tern_pattern_t *pattern, uintptr_t address, size_t position, void *to,
-                       size_t bytes);
+                       size_t bytes, tern_pack_history_t *history);
 void tern_pattern_unpack(const tern_pattern_t *pattern, uintptr_t address, size_t position,
                          const void *from, size_t bytes);
 /* Packs everything, for a target that is in this core's cache. */

@@ -109,13 +109,14 @@ static void check_packing(const tern_pattern_t *pattern, size_t longest)
 {
     static char room[MARGIN + MAX_BYTES + MARGIN];
     const char *buffer = payload_numbered(0) + REACH;
+    tern_pack_history_t history = {0};
     for (size_t position = 0, bytes; position < trial.bytes; position += bytes) {
         bytes = next_piece(position, longest);
         memset(room, GUARD, MARGIN + bytes + MARGIN);
         if (!longest && below(2))
             tern_pattern_gather(pattern, (uintptr_t)buffer, room + MARGIN);
         else
-            tern_pattern_pack(pattern, (uintptr_t)buffer, position, room + MARGIN, bytes);
+            tern_pattern_pack(pattern, (uintptr_t)buffer, position, room + MARGIN, bytes, &history);
         for (size_t i = 0; i < bytes; i++)
             REQUIRE(room[MARGIN + i] == buffer[trial.places[position + i]],
                     "byte %zu of the %zu from %zu is wrong", i, bytes, position);
@@ -229,6 +230,23 @@ static void equal_elements_that_touch_keep_one_size(TERN_UNUSED void **state)
     tern_pattern_destroy(pattern);
 }
 
-SUBJECT(patterns, CASE(reaches_blocks_that_are_far_apart),
+/* Long enough to go both through the stage and past it. */
+static void packs_a_long_message(TERN_UNUSED void **state)
+{
+    enum {
+        BLOCK = 24,
+        COUNT = 30000
+    };
+    static char packed[BLOCK * COUNT];
+    const tern_pattern_t pattern = tern_pattern_strided(0, BLOCK, COUNT, 2 * BLOCK);
+    const char *buffer = payload_numbered(0);
+    tern_pack_history_t history = {0};
+    for (size_t at = 0; at < sizeof packed; at += COUNT)
+        tern_pattern_pack(&pattern, (uintptr_t)buffer, at, packed + at, COUNT, &history);
+    for (size_t i = 0; i < COUNT; i++)
+        assert_memory_equal(packed + i * BLOCK, buffer + 2 * i * BLOCK, BLOCK);
+}
+
+SUBJECT(patterns, CASE(packs_a_long_message), CASE(reaches_blocks_that_are_far_apart),
         CASE(equal_elements_that_touch_keep_one_size), CASE(copies_what_the_reference_does),
         CASE(is_right_or_absent_when_allocations_fail))

@@ -26,6 +26,7 @@ typedef struct cursor {
     const tern_pattern_t *pattern;
     uintptr_t address;
     size_t position;
+    tern_pack_history_t history;
     ompi_datatype_t *datatype;
     pool_t *pool;
     tern_pattern_t room;
@@ -85,7 +86,8 @@ static void pack(tern_layout_t *layout, void *to, size_t bytes)
     cursor_t *cursor = TERN_CONTAINER(layout, cursor_t, layout);
     cursor->position += bytes;
     if (bytes) {
-        tern_pattern_pack(cursor->pattern, cursor->address, cursor->position - bytes, to, bytes);
+        tern_pattern_pack(cursor->pattern, cursor->address, cursor->position - bytes, to, bytes,
+                          &cursor->history);
     }
 }
 
@@ -122,6 +124,7 @@ tern_layout_t *tern_layout_create(void *address, size_t count, ompi_datatype_t *
     cursor->layout = (tern_layout_t){pack, unpack};
     cursor->address = (uintptr_t)address;
     cursor->position = 0;
+    cursor->history = (tern_pack_history_t){0};
     cursor->datatype = datatype;
     OMPI_DATATYPE_RETAIN(datatype);
     return &cursor->layout;
