@@ -124,6 +124,38 @@ static void the_unbiased_lock_excludes_every_thread(TERN_UNUSED void **state)
     assert_int_equal(room.entries, 2 * ENTRIES + VISITS);
 }
 
+static void *try_once(void *lock)
+{
+    if (!tern_lock_try_enter(lock))
+        return NULL;
+    tern_lock_leave(lock);
+    return lock;
+}
+
+static bool another_thread_gets_in(tern_lock_t *lock)
+{
+    pthread_t other;
+    void *result = NULL;
+    assert_int_equal(pthread_create(&other, NULL, try_once, lock), 0);
+    pthread_join(other, &result);
+    return result != NULL;
+}
+
+static void a_sole_user_is_favoured_until_another_comes(TERN_UNUSED void **state)
+{
+    room_t room = {0};
+    init_biased(&room.lock);
+    tern_lock_init(&room.lock, false);
+    assert_false(tern_lock_enter_as_favourite(&room.lock));
+    enter_often(&room);
+    assert_true(tern_lock_enter_as_favourite(&room.lock));
+    assert_false(another_thread_gets_in(&room.lock));
+    assert_false(another_thread_gets_in(&room.lock));
+    tern_lock_leave(&room.lock);
+    assert_true(another_thread_gets_in(&room.lock));
+    assert_false(tern_lock_enter_as_favourite(&room.lock));
+}
+
 static void a_waiting_owner_asks_the_visitor_to_leave(TERN_UNUSED void **state)
 {
     room_t room = {0};
@@ -146,4 +178,4 @@ SUBJECT(lock, CASE(owner_and_visitor_keep_each_other_out),
         CASE(forbidding_shortcuts_leaves_the_long_way),
         CASE(the_biased_lock_excludes_a_visiting_thread),
         CASE(the_unbiased_lock_excludes_every_thread),
-        CASE(a_waiting_owner_asks_the_visitor_to_leave))
+        CASE(a_sole_user_is_favoured_until_another_comes), CASE(a_waiting_owner_asks_the_visitor_to_leave))
