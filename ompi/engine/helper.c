@@ -97,7 +97,9 @@ static void look_after(tern_helper_t *helper, watch_t *watch, uint64_t now_ns)
     tern_lane_t *lane = watch->lane;
     const uint64_t patience_ns = patience_of(lane);
     const unsigned polls = atomic_load_explicit(&lane->polls, memory_order_relaxed);
-    if (polls != watch->polls || atomic_load(&lane->sleepers)) {
+    /* The only thread attends its lane also when it sleeps on it. One of several does not know what
+     * the others leave behind. */
+    if (polls != watch->polls || (lane->lock.biased && lane->sleepers)) {
         watch->polls = polls;
         watch->attended_ns = now_ns;
     }
@@ -110,6 +112,8 @@ static void look_after(tern_helper_t *helper, watch_t *watch, uint64_t now_ns)
         lane->unattended = true;
         visit(helper, lane);
         lane->unattended = false;
+        if (lane->finished && lane->sleepers)
+            lane->host.rouse();
         tern_lock_end_visit(&lane->lock);
     }
 }

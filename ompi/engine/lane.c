@@ -94,6 +94,9 @@ void tern_lane_destroy(tern_lane_t *lane)
 static void trim(tern_lane_t *lane)
 {
     tern_contexts_trim(lane);
+    /* A single thread recycles requests without the lock. */
+    if (!lane->unattended)
+        tern_free_list_trim(&lane->requests);
     tern_free_list_trim(&lane->fragments);
     tern_free_list_trim(&lane->notices);
     tern_free_list_trim(&lane->directs);

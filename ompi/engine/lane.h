@@ -26,6 +26,8 @@ typedef struct tern_lane_host {
                                 tern_reason_t *why);
     /* Wakes the helper thread. */
     void (*alert)(void);
+    /* Wakes a sleeping application thread, to complete what the helper thread has finished. */
+    void (*rouse)(void);
     const tern_log_t *log;
     struct hwloc_topology *topology;
     unsigned local_processes;
@@ -40,7 +42,8 @@ struct tern_lane {
     atomic_bool tend_due;
     /* Read by the helper thread, without the lock, to learn whether anybody attends the lane. */
     atomic_uint polls;
-    atomic_uint sleepers; /* application threads that sleep on its ports, which is attending too */
+    atomic_uint events;      /* that application threads have found */
+    atomic_uint sleepers;    /* application threads that sleep on its ports*/
     tern_op_state_t failure; /* TERN_DONE, or the error that every operation now ends in */
     bool sweep_due;          /* it has failed, and operations are still pending */
     bool unattended;         /* the helper thread is the one inside */
@@ -50,7 +53,8 @@ struct tern_lane {
     tern_op_t **finished_tail;
     tern_context_t *latest_context; /* the last that a message arrived for; never NULL */
     tern_link_t busy_peers;         /* those with something left to send */
-    /* For the host's objects that hold operations. It sets the list up; the lane only destroys it.
+    /* For the host's objects that hold operations. It sets the list up; the lane trims and destroys
+     * it.
      */
     tern_free_list_t requests;
     tern_port_t *ports[TERN_MAX_PORTS];
@@ -118,7 +122,12 @@ TERN_INLINE int tern_lane_progress(tern_lane_t *lane)
     atomic_store_explicit(&lane->polls, polls + 1, memory_order_relaxed);
     if (TERN_UNLIKELY(atomic_load_explicit(&lane->tend_due, memory_order_relaxed)))
         tern_lane_tend_now(lane);
-    return tern_lane_poll(lane);
+    const int events = tern_lane_poll(lane);
+    if (events)
+        atomic_store_explicit(&lane->events,
+                              atomic_load_explicit(&lane->events, memory_order_relaxed) + 1,
+                              memory_order_relaxed);
+    return events;
 }
 
 /* Queues an operation for tern_lane_take_finished. The engine is done with it. */

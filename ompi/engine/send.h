@@ -27,9 +27,11 @@ TERN_INLINE bool tern_send_in_burst(tern_context_t *context, int rank, int tag, 
                       !tern_window_takes(&peer->endpoint->window, bytes) ||
                       !tern_may_send_at_once(peer, bytes)))
         return false;
-    tern_window_append(&peer->endpoint->window, (uint32_t)context->id, TERN_WHOLE,
-                       tern_context_key(context, tag), payload, bytes);
+    tern_endpoint_t *endpoint = peer->endpoint;
     tern_send_account(peer, bytes, tern_charge(bytes));
+    if (TERN_UNLIKELY(tern_window_append(&endpoint->window, (uint32_t)context->id, TERN_WHOLE,
+                                         tern_context_key(context, tag), payload, bytes)))
+        endpoint->port->wake(endpoint);
     return true;
 }
 

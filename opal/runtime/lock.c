@@ -61,6 +61,7 @@ static bool depose_favourite(tern_lock_t *lock)
             return false;
         }
         lock->deposed = favourite;
+        lock->streak = 0;
     }
     if (lock->deposed && atomic_load_explicit(&lock->inside[lock->deposed], memory_order_acquire))
         return false;

@@ -136,6 +136,8 @@ struct tern_port {
      */
     tern_endpoint_t *(*connect)(tern_port_t *port, const tern_name_t *peer, const void *address,
                                 size_t address_bytes, tern_reason_t *why);
+    /* For a port with windows: wakes the peer that is to read one. */
+    void (*wake)(tern_endpoint_t *endpoint);
     /* Optional. Logs the port's counters as NAME=VALUE words, whatever the verbosity. */
     void (*report)(tern_port_t *port);
     /* Frees the port and its endpoints. Calls nothing of the host's but the log. */

@@ -70,17 +70,16 @@ static inline void tern_record_publish(char *record, uint64_t control, uint64_t 
 typedef struct tern_window {
     char *next;
     char *last; /* a plain record may start before this; NULL when the window is shut */
-    const _Atomic uint32_t *reader_asleep; /* while this is not zero, only `send` will do */
+    const _Atomic uint32_t *reader_asleep; /* not zero: the reader must be woken */
 } tern_window_t;
 
 static inline bool tern_window_takes(const tern_window_t *window, size_t bytes)
 {
-    return bytes <= TERN_SMALL_COPY_BYTES && (uintptr_t)window->next < (uintptr_t)window->last &&
-           !atomic_load_explicit(window->reader_asleep, memory_order_relaxed);
+    return bytes <= TERN_SMALL_COPY_BYTES && (uintptr_t)window->next < (uintptr_t)window->last;
 }
 
-/* Sends a message that the window takes. */
-TERN_INLINE void tern_window_append(tern_window_t *window, uint32_t id, uint32_t handler,
+/* Sends a message that the window takes. True if the caller must then call the port's `wake`. */
+TERN_INLINE bool tern_window_append(tern_window_t *window, uint32_t id, uint32_t handler,
                                     uint64_t word, const void *body, size_t bytes)
 {
     char *record = window->next;
@@ -90,6 +89,9 @@ TERN_INLINE void tern_window_append(tern_window_t *window, uint32_t id, uint32_t
     tern_copy_small(((tern_record_t *)record)->body, body, bytes);
     tern_record_clear(end);
     tern_record_publish(record, tern_record_control(id, handler, 0, bytes), word);
+    /* Keeps the compiler from looking before the record is out. */
+    atomic_signal_fence(memory_order_seq_cst);
+    return atomic_load_explicit(window->reader_asleep, memory_order_relaxed);
 }
 
 #endif

@@ -95,8 +95,37 @@ static void after_matched_probe(const struct test *t)
     MPI_Errhandler_free(&strict);
 }
 
+/* A failed wait frees every request that shows an error, so none may show that of its predecessor.
+ */
+static void spares_pending_requests(const struct test *t)
+{
+    (void)t;
+    const char bytes[2] = {7, 8};
+    char late = 0;
+    char small;
+    MPI_Request requests[2];
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    for (int round = 0; round < 2; round++) {
+        if (round == 1) {
+            MPI_Irecv(&late, 1, MPI_CHAR, 0, 1, MPI_COMM_SELF, &requests[1]);
+        }
+        MPI_Irecv(&small, 1, MPI_CHAR, 0, 0, MPI_COMM_SELF, &requests[0]);
+        MPI_Send(bytes, 2, MPI_CHAR, 0, 0, MPI_COMM_SELF);
+        CHECK(MPI_Waitall(round + 1, requests, MPI_STATUSES_IGNORE) != MPI_SUCCESS);
+    }
+    CHECK(requests[1] != MPI_REQUEST_NULL);
+    MPI_Send(bytes, 1, MPI_CHAR, 0, 1, MPI_COMM_SELF);
+    CHECK_EQUAL(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQUAL(late, 7);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+}
+
 const struct test_case truncation_cases[] = {
-    CASE(strided_receive, PAIR_AND_SELF),     CASE(strided_on_both_sides, PAIR_AND_SELF),
-    CASE(strided_send, PAIR_AND_SELF),        CASE(contiguous, PAIR_AND_SELF),
-    CASE(after_matched_probe, PAIR_AND_SELF), {0},
+    CASE(spares_pending_requests, EVERY_RANK),
+    CASE(strided_receive, PAIR_AND_SELF),
+    CASE(strided_on_both_sides, PAIR_AND_SELF),
+    CASE(strided_send, PAIR_AND_SELF),
+    CASE(contiguous, PAIR_AND_SELF),
+    CASE(after_matched_probe, PAIR_AND_SELF),
+    {0},
 };

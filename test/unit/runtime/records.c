@@ -52,15 +52,16 @@ static void a_record_of_zeros_is_still_seen(TERN_UNUSED void **state)
     assert_int_not_equal(tern_record_peek(room), 0);
 }
 
-static void a_window_refuses_what_needs_a_call(TERN_UNUSED void **state)
+static void a_window_says_what_needs_a_call(TERN_UNUSED void **state)
 {
     assert_false(tern_window_takes(&(tern_window_t){0}, 0));
-    const tern_window_t window = open_window();
+    tern_window_t window = open_window();
     assert_true(tern_window_takes(&window, TERN_SMALL_COPY_BYTES));
     assert_false(tern_window_takes(&window, TERN_SMALL_COPY_BYTES + 1));
+    assert_false(tern_window_append(&window, 0, 0, 0, NULL, 0));
     asleep = 1;
-    assert_false(tern_window_takes(&window, 0));
+    assert_true(tern_window_append(&window, 0, 0, 0, NULL, 0));
 }
 
 SUBJECT(records, CASE(records_of_each_size_fill_a_window_and_read_back),
-        CASE(a_record_of_zeros_is_still_seen), CASE(a_window_refuses_what_needs_a_call))
+        CASE(a_record_of_zeros_is_still_seen), CASE(a_window_says_what_needs_a_call))

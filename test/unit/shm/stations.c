@@ -146,8 +146,9 @@ bool station_append(station_t *from, unsigned to, size_t bytes)
     if (!tern_window_takes(window, bytes))
         return false;
     const tern_header_t header = header_of(from->contacts[to].sent++, bytes);
-    tern_window_append(window, header.id, header.handler, header.word,
-                       payload_of(from, header.word), bytes);
+    if (tern_window_append(window, header.id, header.handler, header.word,
+                           payload_of(from, header.word), bytes))
+        from->port->wake(station_reach(from, to));
     return true;
 }
 

@@ -1,7 +1,6 @@
 /* The component: how Open MPI loads, selects and unloads Tern. */
 #include "ompi/mca/pml/tern/pml.h"
 
-#include "ompi/mca/pml/tern/sleep.h"
 #include "ompi/mca/pml/tern/wait.h"
 #include "opal/mca/btl/bridge/variables.h"
 
@@ -77,7 +76,6 @@ static int finalise(void)
 {
     tern_alloc_mem_uninstall();
     tern_wait_uninstall();
-    tern_sleep_finalise();
     tern_pml_close_lanes();
     tern_layouts_finalize();
     return OMPI_SUCCESS;

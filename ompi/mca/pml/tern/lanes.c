@@ -4,6 +4,7 @@
 #include "ompi/engine/summary.h"
 #include "ompi/mca/pml/tern/memory_hooks.h"
 #include "ompi/mca/pml/tern/request.h"
+#include "ompi/mca/pml/tern/sleep.h"
 #include "opal/mca/btl/bridge/shim.h"
 #include "opal/mca/btl/card.h"
 #include "opal/mca/btl/registry.h"
@@ -86,6 +87,7 @@ static bool create_lanes(tern_reason_t *why)
         .process_of = process_of,
         .connect = connect_peer,
         .alert = alert_helper,
+        .rouse = tern_rouse_sleepers,
         .log = &tern_pml.log,
         .topology = opal_hwloc_base_get_topology() == OPAL_SUCCESS ? opal_hwloc_topology : NULL,
         .local_processes = local_processes(),
@@ -196,7 +198,8 @@ bool tern_pml_open_lanes(tern_reason_t *why)
     if (!create_lanes(why) || !open_transports(why) || !publish_card(why)) {
         return false;
     }
-    tern_pml.helper = tern_helper_start(tern_pml.lanes, tern_pml.lane_count);
+    tern_pml.helper =
+        tern_sleep_init() ? tern_helper_start(tern_pml.lanes, tern_pml.lane_count) : NULL;
     if (!tern_pml.helper) {
         tern_reason_add(why, "cannot start a thread (%s); check ulimit -u, -n and -v",
                         strerror(errno));
@@ -210,6 +213,7 @@ void tern_pml_close_lanes(void)
     if (helper) {
         tern_helper_stop(helper);
     }
+    tern_sleep_finalise();
     tern_summary_log_traffic(tern_pml.lanes, tern_pml.lane_count, &tern_pml.log);
     for (; tern_pml.lane_count; tern_pml.lane_count--) {
         tern_lane_destroy(tern_pml.lanes[tern_pml.lane_count - 1]);

@@ -61,6 +61,7 @@ static int start(tern_request_t *request)
 
     request->calling_back = false;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
+    request->base.req_status.MPI_ERROR = MPI_SUCCESS;
     request->base.req_complete = REQUEST_PENDING;
     tern_lock_enter(&lane->lock);
     if (request->kind == TERN_RECEIVE) {

@@ -6,7 +6,8 @@
 
 /* The state of one wait. Starts zeroed. */
 typedef struct tern_waiter {
-    uint64_t attended_lanes; /* a bit for each that other threads polled during the last sleep */
+    uint64_t
+        attended_lanes; /* a bit for each that other threads were busy with during the last sleep */
     unsigned idle_polls;
     uint64_t idle_since_ns; /* 0 until the clock is first read */
 } tern_waiter_t;

@@ -33,6 +33,8 @@ static void make_pending_receive(tern_request_t *request)
     request->kind = TERN_RECEIVE;
     request->calling_back = false;
     request->base.req_state = OMPI_REQUEST_ACTIVE;
+    /* After a failed wait, Open MPI frees every request that shows an error, complete or not. */
+    request->base.req_status.MPI_ERROR = MPI_SUCCESS;
     request->base.req_complete = REQUEST_PENDING;
 }
 

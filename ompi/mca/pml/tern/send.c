@@ -25,10 +25,11 @@ TERN_INLINE bool sent_at_once(tern_buffer_t buffer, int rank, int tag,
                               mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     tern_context_t *context = tern_pml_context(comm);
-    tern_lock_t *lock = &context->lane->lock;
-    tern_lock_enter(lock);
+    tern_lane_t *lane = context->lane;
+    tern_lock_enter(&lane->lock);
     const bool sent = tern_start_send_at_once(context, buffer, rank, tag, mode);
-    tern_lock_leave(lock);
+    /* A send to the own process may have finished a receive that another thread sleeps on. */
+    tern_leave_and_complete(lane);
     return TERN_LIKELY(sent);
 }
 

@@ -20,12 +20,14 @@ typedef struct sleeper {
 
 static pthread_mutex_t spares_mutex = PTHREAD_MUTEX_INITIALIZER;
 static sleeper_t *spares;
+/* Every sleeper listens to this. */
+static int rouse_fd = -1;
 
 typedef struct plan {
     uint64_t now_ns;
     uint64_t wake_ns;
     nfds_t fd_count;
-    struct pollfd fds[1 + TERN_MAX_LANES * TERN_MAX_PORTS];
+    struct pollfd fds[2 + TERN_MAX_LANES * TERN_MAX_PORTS];
 } plan_t;
 
 static sleeper_t *take_sleeper(void)
@@ -59,8 +61,23 @@ void tern_wake_sleeper(void *mark)
     eventfd_write(((sleeper_t *)((char *)mark - TERN_SLEEPER_BIT))->fd, 1);
 }
 
+bool tern_sleep_init(void)
+{
+    rouse_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return rouse_fd >= 0;
+}
+
+void tern_rouse_sleepers(void)
+{
+    eventfd_write(rouse_fd, 1);
+}
+
 void tern_sleep_finalise(void)
 {
+    if (rouse_fd >= 0) {
+        close(rouse_fd);
+        rouse_fd = -1;
+    }
     for (sleeper_t *next; spares; spares = next) {
         next = spares->next;
         close(spares->fd);
@@ -130,35 +147,38 @@ static bool doze_on_request(plan_t *plan, ompi_request_t *awaited)
     return news;
 }
 
-static unsigned polls_of(const tern_lane_t *lane)
+static unsigned events_in(const tern_lane_t *lane)
 {
-    return atomic_load_explicit(&lane->polls, memory_order_relaxed);
+    return atomic_load_explicit(&lane->events, memory_order_relaxed);
 }
 
 bool tern_sleep(ompi_request_t *awaited, uint64_t limit_ns, uint64_t *attended)
 {
     const unsigned lane_count = tern_pml.lane_count;
-    unsigned polls[TERN_MAX_LANES];
+    unsigned events[TERN_MAX_LANES];
     plan_t plan;
     plan.now_ns = tern_now_ns();
     /* Another thread may leave its lane at any moment. */
     plan.wake_ns = plan.now_ns + (*attended ? tern_min(limit_ns, BUSY_SLEEP_NS) : limit_ns);
     plan.fd_count = 0;
+    wake_on(&plan, rouse_fd);
     bool news = false;
     for (unsigned i = 0; i < lane_count; i++) {
         atomic_fetch_add(&tern_pml.lanes[i]->sleepers, 1);
         news = news || (!(*attended >> i & 1) && !prepare_lane(&plan, tern_pml.lanes[i]));
-        polls[i] = polls_of(tern_pml.lanes[i]);
+        events[i] = events_in(tern_pml.lanes[i]);
     }
     if (!news) {
         news = tern_pml.threaded && awaited && awaited->req_type == OMPI_REQUEST_PML
                    ? doze_on_request(&plan, awaited)
                    : doze(&plan);
     }
+    eventfd_t rousings;
+    const bool roused = plan.fds[0].revents && eventfd_read(rouse_fd, &rousings) == 0;
     *attended = 0;
     for (unsigned i = 0; i < lane_count; i++) {
         atomic_fetch_sub(&tern_pml.lanes[i]->sleepers, 1);
-        *attended |= (uint64_t)(polls_of(tern_pml.lanes[i]) != polls[i]) << i;
+        *attended |= (uint64_t)(events_in(tern_pml.lanes[i]) != events[i]) << i;
     }
-    return news && !*attended;
+    return roused || (news && !*attended);
 }

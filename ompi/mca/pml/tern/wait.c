@@ -61,11 +61,16 @@ static int wait_one(ompi_request_t **handle, ompi_status_public_t *status)
 /* Returns when Open MPI's own wait for any or some of the requests would not block. */
 static void wait_for_any(size_t count, ompi_request_t **handles)
 {
-    for (tern_waiter_t waiter = {0};; wait_elsewhere(&waiter, NULL)) {
+    for (tern_waiter_t waiter = {0};;) {
         bool pending = false;
+        ompi_request_t *unannounced = NULL; /* one that may complete without a message */
         for (size_t i = 0; i < count; i++) {
             if (is_pending(handles[i])) {
                 pending = true;
+                if (handles[i]->req_type != OMPI_REQUEST_PML &&
+                    handles[i]->req_type != OMPI_REQUEST_COLL) {
+                    unannounced = handles[i];
+                }
             } else if (handles[i]->req_state != OMPI_REQUEST_INACTIVE) {
                 return;
             }
@@ -73,6 +78,7 @@ static void wait_for_any(size_t count, ompi_request_t **handles)
         if (!pending) {
             return;
         }
+        wait_elsewhere(&waiter, unannounced);
     }
 }
 

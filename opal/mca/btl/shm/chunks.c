@@ -126,6 +126,13 @@ void shm_chunks_finish(shm_chunks_t *chunks, const shm_chunk_reference_t *chunk)
     }
 }
 
+void shm_chunks_close_open(shm_chunks_t *chunks)
+{
+    if (chunks->open.flags)
+        park(chunks, chunks->open);
+    chunks->open.flags = 0;
+}
+
 void shm_chunks_tend(shm_chunks_t *chunks)
 {
     shm_chunks_give_back(chunks, chunks->stale_count);

@@ -54,6 +54,8 @@ const char *shm_chunks_incoming(const shm_chunks_t *chunks, const shm_chunk_refe
 /* When that payload has been read. */
 void shm_chunks_finish(shm_chunks_t *chunks, const shm_chunk_reference_t *chunk);
 
+/* Parks a shuttle whose message has ended early. The peer must have read all that was sent. */
+void shm_chunks_close_open(shm_chunks_t *chunks);
 /* Gives back the oldest parked shuttles. */
 void shm_chunks_give_back(shm_chunks_t *chunks, unsigned count);
 /* Gives back the shuttles that wait here in vain. */

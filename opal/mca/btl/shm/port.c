@@ -19,8 +19,9 @@ enum {
 #define GRACE_NS (2 * TERN_MICROSECOND)
 #define MEETING_RETRY_NS TERN_MILLISECOND
 
-void shm_wake(shm_endpoint_t *endpoint)
+void shm_wake(tern_endpoint_t *base)
 {
+    shm_endpoint_t *endpoint = shm_endpoint_of(base);
     if (atomic_exchange_explicit(&endpoint->segment.head->asleep, 0, memory_order_relaxed))
         shm_bell_ring(endpoint->port->base.wait_fd, endpoint->bell);
 }
@@ -135,6 +136,7 @@ tern_port_t *tern_btl_shm_open(const tern_port_host_t *host, const tern_value_t 
         .wait_fd = shm_bell_open(port->address.bell),
         .waking_costs_peers = true,
         .connect = shm_connect,
+        .wake = shm_wake,
         .close = shm_close,
         .limits =
             {

@@ -99,7 +99,7 @@ static inline shm_endpoint_t *shm_endpoint_of(tern_endpoint_t *endpoint)
 }
 
 /* port.c */
-void shm_wake(shm_endpoint_t *endpoint);
+void shm_wake(tern_endpoint_t *base);
 
 static inline void shm_wake_if_asleep(shm_endpoint_t *endpoint, uint32_t reason)
 {
@@ -107,7 +107,7 @@ static inline void shm_wake_if_asleep(shm_endpoint_t *endpoint, uint32_t reason)
     atomic_signal_fence(memory_order_seq_cst);
     if (TERN_UNLIKELY(atomic_load_explicit(&endpoint->segment.head->asleep, memory_order_relaxed) &
                       reason))
-        shm_wake(endpoint);
+        shm_wake(&endpoint->base);
 }
 
 /* contact.c */

@@ -50,6 +50,13 @@ static inline char *shm_ring_find_room(shm_ring_t *ring, char *end)
                                                                                     : NULL;
 }
 
+/* For the writer: whether the reader has passed all before `next`. */
+static inline bool shm_ring_is_drained(const shm_ring_t *ring, const char *next)
+{
+    return atomic_load_explicit(ring->consumed, memory_order_acquire) ==
+           ring->lap + (uint64_t)(next - ring->start);
+}
+
 /* When the writer publishes the record that ends a lap. */
 static inline void shm_ring_begin_lap(shm_ring_t *ring)
 {

@@ -66,6 +66,9 @@ void shm_sender_tend(shm_endpoint_t *endpoint)
     endpoint->idle_tends =
         endpoint->base.window.next == endpoint->tended_next ? endpoint->idle_tends + 1 : 0;
     endpoint->tended_next = endpoint->base.window.next;
+    if (endpoint->idle_tends && endpoint->out.start &&
+        shm_ring_is_drained(&endpoint->out, endpoint->base.window.next))
+        shm_chunks_close_open(&endpoint->chunks);
     if (endpoint->idle_tends >= IDLE_TENDS)
         shm_give_ring_back(endpoint);
 }
