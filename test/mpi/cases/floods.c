@@ -130,7 +130,8 @@ static void wildcard_serves_every_sender(const struct test *t)
     MPI_Request stop;
     if (t->rank != 0) {
         MPI_Ibarrier(t->comm, &stop);
-        while (!is_complete(stop)) {
+        /* On a crowded core each test yields, which would make this sender the slow one. */
+        for (int sent = 0; sent % (EACH / 4) || !is_complete(stop); sent++) {
             MPI_Send(data, SIZE, MPI_BYTE, 0, FLOOD_TAG, t->comm);
         }
         MPI_Send(NULL, 0, MPI_BYTE, 0, LAST_TAG, t->comm);
