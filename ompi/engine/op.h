@@ -62,10 +62,11 @@ typedef struct tern_op {
             uint64_t sent_bytes;
             uint64_t allowed_bytes;
             struct tern_direct *direct;
-            uint32_t piece_bytes;
+
             uint32_t context_id;
             uint32_t transfer;
             bool synchronous;
+            bool follows; /* it began right behind another send to the peer */
             bool exposed;
         } send;
     };

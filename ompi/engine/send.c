@@ -4,8 +4,6 @@
 #include "opal/class/copy.h"
 
 enum {
-    /* A transfer is cut into about this many pieces, so that both ends copy at the same time. */
-    PIPELINE_DEPTH = 16,
     /* One flush sends no more, so that receiving and other peers get their turn. */
     PIECES_PER_FLUSH = 8,
 };
@@ -17,22 +15,35 @@ static size_t whole_limit(const tern_peer_t *peer)
     return tern_min(tern_min(limits->eager_bytes, limits->piece_bytes), limits->max_message_bytes);
 }
 
-/* Small pieces let the receiver start sooner. Behind another message it is busy anyway, and large
- * ones cost less. */
-static size_t choose_piece_bytes(tern_peer_t *peer, size_t total_bytes)
+static size_t largest_piece(const tern_op_t *op)
 {
-    const tern_port_limits_t *limits = tern_peer_limits(peer);
+    const tern_port_limits_t *limits = tern_peer_limits(op->send.peer);
+    /* What comes from main memory flows better in pieces that fit the first cache. */
+    const bool distant = 2 * op->bytes >= op->send.peer->lane->uncached_bytes;
+    const size_t bytes = distant ? tern_min(2 * limits->piece_bytes, limits->max_message_bytes)
+                                 : limits->max_message_bytes;
+    return tern_max(bytes & ~(size_t)(TERN_CACHE_PAIR - 1), TERN_MIN_MESSAGE_BYTES);
+}
+
+/* Small pieces let the receiver start sooner, and large ones cost less. So they grow as the sender
+ * gets ahead, and are large from the start behind another message. */
+static size_t next_piece(const tern_op_t *op)
+{
+    const size_t largest = largest_piece(op);
+    const size_t grown = (size_t)1 << tern_log2_ceil(op->send.sent_bytes / 4 + 1);
+    return op->send.follows
+               ? largest
+               : tern_min(tern_max(grown, tern_max(tern_peer_limits(op->send.peer)->piece_bytes,
+                                                   TERN_MIN_MESSAGE_BYTES)),
+                          largest);
+}
+
+static bool follows_another(tern_peer_t *peer)
+{
     const unsigned polls = atomic_load_explicit(&peer->lane->polls, memory_order_relaxed);
     const bool follows = peer->sent_at_poll == polls || !tern_list_is_empty(&peer->streams);
-    /* What comes from main memory flows better in pieces that fit the first cache. */
-    const bool distant = 2 * total_bytes >= peer->lane->uncached_bytes &&
-                         limits->piece_bytes <= limits->max_message_bytes / 2;
-    const size_t largest = (distant ? 2 * limits->piece_bytes : limits->max_message_bytes) &
-                           ~(size_t)(TERN_CACHE_PAIR - 1);
-    const size_t share = (size_t)1 << tern_log2_ceil(total_bytes / PIPELINE_DEPTH);
     peer->sent_at_poll = polls;
-    return tern_max(follows ? largest : tern_min(tern_max(share, limits->piece_bytes), largest),
-                    TERN_MIN_MESSAGE_BYTES);
+    return follows;
 }
 
 void tern_sends_init(tern_peer_t *peer)
@@ -163,7 +174,7 @@ static bool send_envelope(tern_op_t *op)
 {
     tern_peer_t *peer = op->send.peer;
     tern_offer_t offer = plan_offer(op);
-    if (offer.kind == TERN_OFFER_EAGER && op->bytes <= op->send.piece_bytes)
+    if (offer.kind == TERN_OFFER_EAGER && op->bytes <= next_piece(op))
         return send_whole(op, offer);
 
     if (offer.kind != TERN_OFFER_EAGER && !tern_map_reserve(&peer->offered)) {
@@ -171,7 +182,7 @@ static bool send_envelope(tern_op_t *op)
                        tern_name_rank(&peer->name));
         return false;
     }
-    size_t granted = tern_min(tern_min(offer.lead_bytes, op->send.piece_bytes) + sizeof offer,
+    size_t granted = tern_min(tern_min(offer.lead_bytes, next_piece(op)) + sizeof offer,
                               tern_peer_limits(peer)->max_message_bytes);
     if (offer.kind == TERN_OFFER_RENDEZVOUS && offer.lead_bytes < op->bytes && !op->send.direct)
         op->send.direct = tern_direct_expose(op);
@@ -193,7 +204,7 @@ static bool send_piece(tern_op_t *op)
 {
     tern_endpoint_t *endpoint = op->send.peer->endpoint;
     const tern_header_t header = {op->send.sent_bytes, op->send.transfer, TERN_PIECE};
-    size_t bytes = tern_min(op->send.piece_bytes, op->send.allowed_bytes - op->send.sent_bytes);
+    size_t bytes = tern_min(next_piece(op), op->send.allowed_bytes - op->send.sent_bytes);
     endpoint->following_bytes = op->bytes - op->send.sent_bytes - bytes;
     const bool sent = send_block(op, header, bytes);
     char *room = sent ? NULL : endpoint->reserve(endpoint, &bytes);
@@ -249,7 +260,7 @@ void tern_send_start(tern_context_t *context, tern_op_t *op, int rank, bool sync
     op->send.exposed = false;
     op->send.context_id = (uint32_t)context->id;
     op->send.synchronous = synchronous;
-    op->send.piece_bytes = (uint32_t)choose_piece_bytes(peer, op->bytes);
+    op->send.follows = follows_another(peer);
     tern_list_append(&peer->envelopes, &op->match.link);
     peer->at_once_below = 0;
     tern_peer_flush(peer);
