@@ -34,6 +34,6 @@ elif ((${#arguments[@]})); then
 else
     run_on tcp "$TERN_SOURCE"/test/mpi/{pairs,groups,threads}.sh
     run_on shm "$TERN_SOURCE"/test/mpi/{pairs,groups,threads}.sh
-    run_on 'udp;ofi_rxd' "$TERN_SOURCE"/test/mpi/{groups,threads}.sh
+    run_on 'udp;ofi_rxd' "$TERN_SOURCE"/test/mpi/{groups,threads,crowd}.sh
 fi
 ((failed == 0)) || fail "$failed tests failed"

@@ -46,8 +46,8 @@ static const fabric_profile_t profiles[] = {
         .rma_min_bytes = TERN_GIB,
         .route = TERN_BY_PUT,
         .orders_writes = true,
-        .releases_early = true,
         .cannot_read = true,
+        .multi_receive_since = UINT32_MAX,
     },
     {
         .provider = "tcp,net",
