@@ -83,8 +83,15 @@ void tern_channel_change_path(tern_channel_t *channel, uint64_t now_ns)
 {
     tern_sender_t *sender = &channel->sender;
     sender->round_trip = tern_round_trip_unknown();
-    sender->unanswered_probes = 0;
     tern_congestion_init(&sender->congestion, (unsigned)sender->congestion.ceiling);
+    tern_channel_end_silence(channel, now_ns);
+}
+
+void tern_channel_end_silence(tern_channel_t *channel, uint64_t now_ns)
+{
+    tern_sender_t *sender = &channel->sender;
+    sender->unanswered_probes = 0;
+    sender->silent_ns = 0;
     if (sender->probe_due_ns != TERN_NEVER)
         sender->probe_due_ns = now_ns;
 }

@@ -86,6 +86,8 @@ void tern_channel_abandon(tern_channel_t *channel);
 void tern_channel_set_packet_bytes(tern_channel_t *channel, size_t bytes);
 /* Forgets what was measured on the old path, and probes the new one at once. */
 void tern_channel_change_path(tern_channel_t *channel, uint64_t now_ns);
+/* The driver has heard from the peer by other means: probes it at once. */
+void tern_channel_end_silence(tern_channel_t *channel, uint64_t now_ns);
 
 /* Takes a packet without its envelope, and delivers the messages that it completes. The sink may
  * write to the outbox, and nothing else. False, with nothing changed, if it is malformed. */

@@ -136,6 +136,8 @@ static void path_answered(tern_udp_peer_t *peer, uint16_t index)
     search->retry.due_ns = index ? tern_udp_port_for(peer)->now_ns + FIRST_INTERVAL_NS : TERN_NEVER;
     if (peer->state == TERN_UDP_CALLING || peer->path != index)
         use_path(peer, index);
+    else
+        tern_channel_end_silence(&peer->channel, tern_udp_port_for(peer)->now_ns);
 }
 
 bool tern_udp_take_welcome(tern_udp_peer_t *peer, const char *body, size_t bytes)

@@ -27,8 +27,12 @@ void tern_udp_farewell_serve(tern_udp_peer_t *peer)
     if (has_closed || (port->now_ns >= retry->due_ns && retry->tries == MOST_TRIES)) {
         tern_udp_peer_drop(peer);
     } else if (port->now_ns >= retry->due_ns) {
-        tern_udp_output_add_body(&port->output, &path->target, tern_udp_seal_for(peer),
-                                 TERN_UDP_FAREWELL, &peer->channel.inbox.next, sizeof(uint64_t), 0);
+        /* By every path, if none has answered the latest search. */
+        for (size_t i = 0; i < peer->path_count; i++)
+            if (i == peer->path || peer->search.best == peer->path_count)
+                tern_udp_output_add_body(&port->output, &peer->paths[i].target,
+                                         tern_udp_seal_for(peer), TERN_UDP_FAREWELL,
+                                         &peer->channel.inbox.next, sizeof(uint64_t), 0);
         uint64_t interval_ns = tern_round_trip_timeout(&peer->channel.sender.round_trip);
         interval_ns = tern_max(interval_ns, LEAST_INTERVAL_NS) << retry->tries++;
         retry->due_ns = port->now_ns + tern_min(interval_ns, LONGEST_INTERVAL_NS);

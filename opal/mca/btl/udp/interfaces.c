@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_near(hwloc_topology_t topology, const char *name)
 {
@@ -221,6 +222,10 @@ void tern_udp_interfaces_measure(tern_udp_interfaces_t *interfaces)
     for (size_t i = 0; !interfaces->is_measured && i < interfaces->usable_count; i++) {
         char path[64];
         char line[32];
+        /* A bridge makes its speed up, and often leads nowhere. */
+        snprintf(path, sizeof path, "/sys/class/net/%s/bridge", interfaces->locals[i].name);
+        if (!access(path, F_OK))
+            continue;
         snprintf(path, sizeof path, "/sys/class/net/%s/speed", interfaces->locals[i].name);
         read_line(path, line, sizeof line);
         long megabits = strtol(line, NULL, 10);

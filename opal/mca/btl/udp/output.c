@@ -4,6 +4,11 @@
 
 #include <errno.h>
 #include <netinet/udp.h>
+#include <poll.h>
+
+enum {
+    ROOM_WAIT_MS = 50
+};
 
 static int fd_of(const tern_udp_output_t *output)
 {
@@ -26,7 +31,7 @@ TERN_INLINE long send_from(tern_udp_output_t *output, unsigned first)
         sent = sendmmsg(fd_of(output), &output->headers[first], count, 0);
         sent = sent < 0 ? -errno : sent;
     }
-    if (sent < count)
+    if (sent < count && sent != -EAGAIN)
         *(output->is_for_hotline ? &output->hotline->must_close : &output->socket->has_errors) =
             true;
     return sent;
@@ -58,6 +63,11 @@ static TERN_NOINLINE unsigned recover(tern_udp_output_t *output, unsigned index,
 {
     /* The failure may have been news of an earlier datagram, which is reported only once. */
     if (result != -EAGAIN && result != -ENOBUFS)
+        result = send_from(output, index);
+    /* The buffer holds what the NIC has yet to send, so room comes soon and nothing need be lost.
+     */
+    if (result == -EAGAIN &&
+        poll(&(struct pollfd){.fd = fd_of(output), .events = POLLOUT}, 1, ROOM_WAIT_MS) > 0)
         result = send_from(output, index);
     if (output->messages[index].segment_bytes &&
         (result == -EIO || result == -EINVAL || result == -EMSGSIZE || result == -EOPNOTSUPP))

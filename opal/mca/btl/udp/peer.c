@@ -104,6 +104,14 @@ bool tern_udp_peer_emit(tern_udp_peer_t *peer)
     return bytes != 0;
 }
 
+/* Data in flight needs none on a path that has never lost any. */
+static bool needs_attention(const tern_udp_peer_t *peer)
+{
+    const tern_channel_t *channel = &peer->channel;
+    return tern_channel_has_backlog(channel) || peer->state == TERN_UDP_CALLING ||
+           (channel->sender.congestion.has_lost && !tern_channel_is_drained(channel));
+}
+
 void tern_udp_peer_serve(tern_udp_peer_t *peer)
 {
     tern_udp_port_t *port = tern_udp_port_for(peer);
@@ -120,7 +128,7 @@ void tern_udp_peer_serve(tern_udp_peer_t *peer)
         tern_udp_farewell_serve(peer);
     if (peer->state == TERN_UDP_GONE)
         tern_channel_abandon(&peer->channel);
-    else if (tern_channel_has_backlog(&peer->channel) || peer->state == TERN_UDP_CALLING)
+    else if (needs_attention(peer))
         tern_udp_want_help(port);
     tern_udp_peer_schedule(peer);
 }
