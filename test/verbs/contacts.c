@@ -89,10 +89,10 @@ static void order_holds_while_a_busy_peer_gets_a_connection(TERN_UNUSED void **s
         stations[1].to[0].count = stations[0].to[1].count += 50;
         stations_finish();
     }
-    const uint64_t written = station_peer(0, 1)->messages;
+    station_peer(0, 1)->messages = 0;
     stations[0].to[1].count += 50;
     stations_finish();
-    assert_int_equal(station_peer(0, 1)->messages, written);
+    assert_int_equal(station_peer(0, 1)->messages, 0);
     SET_ALL(FAULT_DROP, fraction, 0);
 }
 

@@ -1,10 +1,15 @@
 /* The decisions that need no device, among them those that only real hardware would call for. */
 #include "opal/mca/btl/verbs/memory.h"
+#include "opal/mca/btl/verbs/peer.h"
 #include "opal/mca/btl/verbs/ring.h"
 #include "opal/mca/btl/verbs/site.h"
+#include "opal/runtime/deaths.h"
 #include "test/udp/messages.h"
 
 #include <arpa/inet.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static tern_verbs_site_t site_at(enum ibv_gid_type type, const char *gid)
 {
@@ -119,6 +124,165 @@ static void ring_pieces_are_contiguous_and_aligned(TERN_UNUSED void **state)
     assert_null(tern_verbs_ring_room(&ring, 66, 1));
 }
 
+/* These stand in for the launcher, and for an old kernel with one iWARP device. */
+static uint32_t dead_rank;
+static unsigned fork_inits;
+static struct ibv_device iwarp = {.name = "iw0", .transport_type = IBV_TRANSPORT_IWARP};
+
+void tern_deaths_watch(void)
+{
+    dead_rank = 0;
+}
+
+bool tern_deaths_happened(void)
+{
+    return dead_rank != 0;
+}
+
+bool tern_deaths_include(uint32_t rank)
+{
+    return rank == dead_rank;
+}
+
+struct ibv_device **(ibv_get_device_list)(TERN_UNUSED int *num_devices)
+{
+    static struct ibv_device *devices[] = {&iwarp, NULL};
+    return devices;
+}
+
+void ibv_free_device_list(struct ibv_device **list)
+{
+    assert_ptr_equal(*list, &iwarp);
+}
+
+enum ibv_fork_status ibv_is_fork_initialized(void)
+{
+    return IBV_FORK_DISABLED;
+}
+
+int ibv_fork_init(void)
+{
+    fork_inits++;
+    return 0;
+}
+
+static void refusing_every_device_leaves_forks_alone(TERN_UNUSED void **state)
+{
+    tern_value_t settings[TERN_VERBS_PARAM_COUNT];
+    tern_params_set_defaults(&tern_verbs_params, settings);
+    tern_verbs_device_t device = {0};
+    tern_reason_t why = {0};
+    assert_false(tern_verbs_device_open(&device, settings, NULL, &why));
+    assert_non_null(strstr(why.text, "iw0 is neither"));
+    assert_int_equal(fork_inits, 0);
+}
+
+static void fabric_hardware_is_recognised(TERN_UNUSED void **state)
+{
+    static const char *const OTHERS[] = {"dev",
+                                         "dev/infiniband",
+                                         "sys",
+                                         "sys/bus",
+                                         "sys/bus/pci",
+                                         "sys/bus/pci/drivers",
+                                         "sys/bus/pci/drivers/efa",
+                                         "sys/bus/pci/drivers/efa/bind"};
+    static const char *const DEVICES[] = {"dev/hfi1_0", "dev/cxi1",
+                                          "sys/bus/pci/drivers/efa/0000:00:06.0"};
+    char root[] = "/tmp/tern-verbs-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    assert_int_equal(chdir(root), 0);
+    for (size_t i = 0; i < TERN_COUNT(OTHERS); i++)
+        assert_int_equal(mkdir(OTHERS[i], S_IRWXU), 0);
+    assert_false(tern_verbs_finds_fabric_hardware(root));
+    for (size_t i = 0; i < TERN_COUNT(DEVICES); i++) {
+        assert_int_equal(mkdir(DEVICES[i], S_IRWXU), 0);
+        assert_true(tern_verbs_finds_fabric_hardware(root));
+        rmdir(DEVICES[i]);
+    }
+    for (size_t i = TERN_COUNT(OTHERS); i > 0; i--)
+        rmdir(OTHERS[i - 1]);
+    assert_int_equal(chdir("/"), 0);
+    rmdir(root);
+}
+
+/* A port with one peer and no device. In datagram mode, calling the peer leaves it DECLINED. */
+static struct {
+    tern_value_t settings[TERN_VERBS_PARAM_COUNT];
+    struct ibv_context context;
+    tern_port_host_t host;
+    tern_verbs_port_t port;
+    tern_verbs_peer_t peer;
+    tern_reason_t failure;
+} rig;
+
+static void note_failure(TERN_UNUSED void *context, const char *cause)
+{
+    tern_reason_add(&rig.failure, "%s", cause);
+}
+
+static int open_rig(TERN_UNUSED void **state)
+{
+    memset(&rig, 0, sizeof rig);
+    tern_params_set_defaults(&tern_verbs_params, rig.settings);
+    rig.context.device = &iwarp;
+    rig.host.fail = note_failure;
+    rig.port.host = &rig.host;
+    rig.port.settings = rig.settings;
+    rig.port.mode = TERN_VERBS_DATAGRAM;
+    rig.port.device.context = &rig.context;
+    rig.peer.endpoint.port = &rig.port.base;
+    tern_list_init(&rig.port.ready);
+    tern_list_init(&rig.peer.ready);
+    assert_true(tern_map_reserve(&rig.port.peers));
+    tern_map_put(&rig.port.peers, 1, &rig.peer);
+    return 0;
+}
+
+static int close_rig(TERN_UNUSED void **state)
+{
+    tern_map_clear(&rig.port.peers);
+    return 0;
+}
+
+static void a_death_fails_only_that_rank_of_this_job(TERN_UNUSED void **state)
+{
+    dead_rank = 7;
+    rig.peer.name.process = 6;
+    tern_verbs_check_deaths(&rig.port);
+    rig.peer.name.process = UINT64_C(1) << 32 | 7;
+    tern_verbs_check_deaths(&rig.port);
+    assert_int_equal(rig.peer.stage, TERN_VERBS_UNASKED);
+    rig.peer.name.process = 7;
+    tern_verbs_check_deaths(&rig.port);
+    assert_int_equal(rig.peer.stage, TERN_VERBS_GONE);
+    assert_true(strstr(rig.failure.text, "rank 7") && strstr(rig.failure.text, "has died"));
+}
+
+static bool is_called_after(unsigned messages)
+{
+    while (messages--)
+        tern_verbs_count_message(&rig.peer);
+    return rig.peer.stage != TERN_VERBS_UNASKED;
+}
+
+static void a_trickle_is_never_busy(TERN_UNUSED void **state)
+{
+    for (int second = 0; second < 100; second++) {
+        assert_false(is_called_after(10));
+        tern_verbs_halve_message_counts(&rig.port);
+    }
+    assert_true(is_called_after(32));
+}
+
+static void short_messages_leave_a_quarter_of_the_connections(TERN_UNUSED void **state)
+{
+    rig.port.connections.count = 48;
+    assert_false(is_called_after(100));
+    rig.port.connections.count = 47;
+    assert_true(is_called_after(1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +292,13 @@ int main(void)
         cmocka_unit_test(sites_that_cannot_talk_are_told_apart),
         cmocka_unit_test(plans_fit_the_locked_memory_limit),
         cmocka_unit_test(ring_pieces_are_contiguous_and_aligned),
+        cmocka_unit_test(refusing_every_device_leaves_forks_alone),
+        cmocka_unit_test(fabric_hardware_is_recognised),
+        cmocka_unit_test_setup_teardown(a_death_fails_only_that_rank_of_this_job, open_rig,
+                                        close_rig),
+        cmocka_unit_test_setup_teardown(a_trickle_is_never_busy, open_rig, close_rig),
+        cmocka_unit_test_setup_teardown(short_messages_leave_a_quarter_of_the_connections, open_rig,
+                                        close_rig),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -91,6 +91,24 @@ void tern_verbs_call(tern_verbs_peer_t *peer)
     }
 }
 
+/* A quarter of the limit is kept for long messages, which gain most from a connection. */
+void tern_verbs_count_message(tern_verbs_peer_t *peer)
+{
+    const tern_verbs_port_t *port = tern_verbs_port_for(peer);
+    const size_t limit = tern_verbs_setting(port, TERN_VERBS_MAX_CONNECTIONS);
+    if (++peer->messages >= tern_verbs_setting(port, TERN_VERBS_CONNECT_AFTER) &&
+        port->connections.count < limit - limit / 4)
+        tern_verbs_call(peer);
+}
+
+void tern_verbs_halve_message_counts(tern_verbs_port_t *port)
+{
+    TERN_MAP_EACH (slot, &port->peers) {
+        tern_verbs_peer_t *peer = slot->value;
+        peer->messages /= 2;
+    }
+}
+
 void tern_verbs_peer_is_paired(tern_verbs_peer_t *peer)
 {
     if (peer->stage != TERN_VERBS_CALLING || !peer->connection->is_paired)

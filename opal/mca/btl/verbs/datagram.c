@@ -171,8 +171,7 @@ static void written(tern_verbs_peer_t *peer, size_t bytes)
 {
     tern_verbs_port_t *port = tern_verbs_port_for(peer);
     port->device.counts.copied_bytes += bytes;
-    if (++peer->messages == tern_verbs_setting(port, TERN_VERBS_CONNECT_AFTER))
-        tern_verbs_call(peer);
+    tern_verbs_count_message(peer);
     tern_channel_release(&peer->channel, 0);
     tern_verbs_peer_wake(peer);
 }

@@ -3,7 +3,10 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <hwloc/openfabrics-verbs.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +22,17 @@ typedef struct search {
     tern_verbs_device_t *best; /* has a context once anything is usable */
     tern_reason_t refusals;
 } search_t;
+
+bool tern_verbs_finds_fabric_hardware(const char *root)
+{
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/{dev/{hfi1_,cxi}[0-9]*,sys/bus/pci/drivers/efa/*:*}",
+             root);
+    glob_t devices = {0};
+    const int status = glob(pattern, GLOB_BRACE, NULL, &devices);
+    globfree(&devices);
+    return status == 0;
+}
 
 static bool is_near(hwloc_topology_t topology, struct ibv_device *device)
 {
@@ -146,18 +160,12 @@ static void examine_device(search_t *search, struct ibv_device *device)
 
 static void choose(search_t *search, struct ibv_device **devices)
 {
-    /* Without the kernel's help, only this keeps a fork from parting the device from its queues. */
-    const enum ibv_fork_status fork_status = ibv_is_fork_initialized();
-    if (fork_status == IBV_FORK_DISABLED)
-        ibv_fork_init();
-
     search->gids = calloc(MOST_GIDS, sizeof *search->gids);
     if (!search->gids)
         tern_reason_add(&search->refusals, "out of memory");
     for (; search->gids && *devices; devices++)
         examine_device(search, *devices);
     free(search->gids);
-    search->best->survives_fork = fork_status == IBV_FORK_UNNEEDED;
 }
 
 bool tern_verbs_device_open(tern_verbs_device_t *device, const tern_value_t *settings,
@@ -175,6 +183,13 @@ bool tern_verbs_device_open(tern_verbs_device_t *device, const tern_value_t *set
         tern_reason_add(why, "%s", search.refusals.text);
         return false;
     }
+
+    /* Without the kernel's help, only this keeps a fork from parting the device from its queues.
+     * It changes every library's registrations for good, so it waits until a port is chosen. */
+    const enum ibv_fork_status fork_status = ibv_is_fork_initialized();
+    if (fork_status == IBV_FORK_DISABLED)
+        ibv_fork_init();
+    device->survives_fork = fork_status == IBV_FORK_UNNEEDED;
 
     device->domain = ibv_alloc_pd(device->context);
     device->channel = device->domain ? ibv_create_comp_channel(device->context) : NULL;

@@ -36,6 +36,9 @@ typedef struct tern_verbs_cq {
     bool is_armed;
 } tern_verbs_cq_t;
 
+/* Whether /dev or /sys under `root` shows an Omni-Path, Slingshot or EFA device. */
+bool tern_verbs_finds_fabric_hardware(const char *root);
+
 /* Takes a zeroed device. Close it after a failure too. */
 bool tern_verbs_device_open(tern_verbs_device_t *device, const tern_value_t *settings,
                             struct hwloc_topology *topology, tern_reason_t *why);

@@ -1,5 +1,6 @@
 /* What goes wrong with a peer, a queue pair or the device, put into words for the host. */
 #include "opal/mca/btl/verbs/peer.h"
+#include "opal/runtime/deaths.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -63,6 +64,18 @@ void tern_verbs_check_silence(tern_verbs_peer_t *peer)
         tern_reason_t warning = {0};
         describe(peer, "does not answer. Still trying, since it may only be stopped", &warning);
         tern_log(port->host->log, TERN_LOG_ALWAYS, "%s", warning.text);
+    }
+}
+
+void tern_verbs_check_deaths(tern_verbs_port_t *port)
+{
+    if (!tern_deaths_happened())
+        return;
+    const uint64_t own_job = port->host->name.process >> 32;
+    TERN_MAP_EACH (slot, &port->peers) {
+        tern_verbs_peer_t *peer = slot->value;
+        if (peer->name.process >> 32 == own_job && tern_deaths_include(tern_name_rank(&peer->name)))
+            tern_verbs_peer_fail(peer, "has died, says the launcher. Its own output may say why");
     }
 }
 

@@ -97,8 +97,8 @@ static const tern_param_t ROWS[TERN_VERBS_PARAM_COUNT] = {
                                   .maximum = INT32_MAX,
                                   .unit = "messages",
                                   .help =
-                                      "In auto mode, how much is sent to a peer before it counts "
-                                      "as busy. One message over the eager limit is enough too."},
+                                      "In auto mode, the count, halved every second, at which a "
+                                      "peer is busy. One message over the eager limit is enough."},
     [TERN_VERBS_EAGER_LIMIT] =
         {.name = "eager_limit",
          .type = TERN_PARAM_INTEGER,

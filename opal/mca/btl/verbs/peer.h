@@ -33,7 +33,7 @@ typedef struct tern_verbs_peer {
     bool was_heard;
     bool owes_greeting;
     bool was_warned_of;
-    size_t messages; /* sent in datagrams */
+    size_t messages; /* sent in datagrams; halved every second */
     tern_link_t ready;
     tern_link_t timed;
     uint64_t due_ns;
@@ -84,6 +84,9 @@ static inline void tern_verbs_check_reader(tern_verbs_peer_t *peer,
 
 /* contact.c: asks for a connection, if that has not been settled and the port may have one more. */
 void tern_verbs_call(tern_verbs_peer_t *peer);
+/* Notes a message sent in datagrams, and calls the peer if that makes it busy. */
+void tern_verbs_count_message(tern_verbs_peer_t *peer);
+void tern_verbs_halve_message_counts(tern_verbs_port_t *port);
 /* False if the datagram queue is full. */
 bool tern_verbs_greet_if_due(tern_verbs_peer_t *peer);
 uint64_t tern_verbs_greeting_deadline(const tern_verbs_peer_t *peer);

@@ -1,5 +1,6 @@
 /* Opening, tending and closing a port. */
 #include "opal/mca/btl/verbs/peer.h"
+#include "opal/runtime/deaths.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -67,9 +68,11 @@ static void tend(tern_port_t *base, uint64_t now_ns)
     if (!port->peers.count)
         return;
     tern_verbs_check_health(port);
+    tern_verbs_check_deaths(port);
     tern_registrations_sweep(&port->registrations);
     if (now_ns >= port->trimmed_ns + TERN_SECOND) {
         tern_channel_group_trim(&port->group);
+        tern_verbs_halve_message_counts(port);
         port->trimmed_ns = now_ns;
     }
 }
@@ -199,7 +202,7 @@ static void offer_services(tern_verbs_port_t *port)
         .report = report,
         .limits = {.max_message_bytes = port->sizes.message_bytes,
                    .eager_bytes = eager_bytes,
-                   /* RDMA would move a lead a second time. */
+                   /* A lead is copied at both ends, which RDMA avoids. */
                    .lead_bytes = has_rdma ? 0 : eager_bytes,
                    .piece_bytes = port->sizes.message_bytes},
         .address = &port->card,
@@ -222,6 +225,16 @@ static bool was_configured(const tern_verbs_port_t *port)
            settings[TERN_VERBS_GID_INDEX].integer >= 0;
 }
 
+/* Verbs is tried first, and would take peers over a management port or Omni-Path's slow verbs. */
+static bool yields_to_fabric(const tern_verbs_port_t *port, tern_reason_t *why)
+{
+    if (port->host->named || was_configured(port) || !tern_verbs_finds_fabric_hardware(""))
+        return false;
+    tern_reason_add(why, "this host's Omni-Path, Slingshot or EFA device is left to fabric; to use "
+                         "verbs all the same, set btl_verbs_device");
+    return true;
+}
+
 tern_port_t *tern_btl_verbs_open(const tern_port_host_t *host, const tern_value_t *settings,
                                  tern_reason_t *why)
 {
@@ -238,10 +251,11 @@ tern_port_t *tern_btl_verbs_open(const tern_port_host_t *host, const tern_value_
     tern_list_init(&port->timed);
     tern_list_init(&port->active);
     tern_list_init(&port->outcomes);
-    if (read_mode(port, why) &&
+    if (read_mode(port, why) && !yields_to_fabric(port, why) &&
         tern_verbs_device_open(&port->device, settings, host->topology, why) &&
         fit_mode_to_device(port, why) && open_datagrams(port, why)) {
         offer_services(port);
+        tern_deaths_watch();
         return &port->base;
     }
     if (!host->named && !tern_name_rank(&host->name) && was_configured(port))

@@ -89,6 +89,8 @@ tern_record_sink_t tern_verbs_sink(tern_verbs_port_t *port, void *owner);
 
 /* faults.c: looks for errors that no pending work reports. */
 void tern_verbs_check_health(tern_verbs_port_t *port);
+/* Datagrams alone cannot tell a dead peer from a stopped one. */
+void tern_verbs_check_deaths(tern_verbs_port_t *port);
 
 /* route.c: NULL with the reason. */
 tern_verbs_route_t *tern_verbs_route_to(tern_verbs_port_t *port, const tern_verbs_card_t *card,
