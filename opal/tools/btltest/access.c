@@ -173,6 +173,7 @@ static void done(tern_rma_t *rma, bool succeeded)
         operation_fail(operation, "a segment completed twice");
     piece->is_under_way = false;
     operation->is_declined |= !succeeded;
+    operation->has_failed |= !succeeded && piece < operation->pieces + operation->pieces_started;
     if (++operation->pieces_done < operation->piece_count)
         return;
     operation->moved_ns = tern_now_ns();

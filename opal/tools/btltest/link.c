@@ -181,7 +181,7 @@ static void begin(operation_t *operation, side_t *side)
     operation->plan =
         plan_operation(link->options, link->endpoint->port, side->stream, operation->number);
     operation->segments_done = 0;
-    operation->is_declined = false;
+    operation->is_declined = operation->has_failed = false;
     operation->moved_ns = 0;
 }
 
@@ -208,7 +208,8 @@ static void end(operation_t *operation)
                                .least_ns = ns,
                                .most_ns = ns};
     tally_add(&operation->link->tallies[operation->plan.entry],
-              operation->is_declined ? &(tally_t){.declined = 1} : &completed);
+              operation->is_declined ? &(tally_t){.declined = 1, .failed = operation->has_failed}
+                                     : &completed);
     operation->next = STEP_NONE;
     operation->link->own.ended++;
 }

@@ -36,6 +36,7 @@ typedef struct operation {
     uint64_t started_ns;
     uint64_t moved_ns;
     bool is_declined;
+    bool has_failed; /* declined after the transport had accepted it */
 
     /* For access to memory. */
     char *mapping;

@@ -2,6 +2,7 @@
 
 #include "opal/mca/btl/registry.h"
 #include "opal/runtime/clock.h"
+#include "opal/tools/btltest/job.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ void tally_add(tally_t *sum, const tally_t *part)
     sum->segments += part->segments;
     sum->bytes += part->bytes;
     sum->declined += part->declined;
+    sum->failed += part->failed;
     sum->total_ns += part->total_ns;
 }
 
@@ -42,6 +44,19 @@ static void print_row(const char *name, const tally_t *tally, uint64_t elapsed_n
            microseconds(tally->most_ns));
 }
 
+/* The default mix may hold kinds that a sound transport turns down from the start. */
+static void require_success(const results_t *results, const options_t *options, unsigned transport)
+{
+    for (unsigned entry = 0; entry < options->mix_count; entry++) {
+        const tally_t *tally = &results->tallies[transport][entry];
+        if (!tally->operations && (options->mix_is_default ? tally->failed : tally->declined))
+            job_fail("%s completed no %s: it declined %" PRIu64 ", and %" PRIu64
+                     " failed under way. Check ulimit -l; --mca pml_tern_verbose 2 may say more",
+                     tern_transports[transport]->component, options->mix[entry].text,
+                     tally->declined - tally->failed, tally->failed);
+    }
+}
+
 void results_print(const results_t *results, const options_t *options)
 {
     tally_t whole = {0};
@@ -60,6 +75,8 @@ void results_print(const results_t *results, const options_t *options)
             tally_add(&all, tally);
         }
         print_row("all", &all, results->elapsed_ns);
+        fflush(stdout);
+        require_success(results, options, transport);
         tally_add(&whole, &all);
     }
     printf("PASSED: %" PRIu64 " operations completed once each, %" PRIu64 " declined; %" PRIu64

@@ -13,6 +13,7 @@ typedef struct tally {
     uint64_t segments;
     uint64_t bytes;
     uint64_t declined; /* the transport left these to the host's fallback; counted only here */
+    uint64_t failed;   /* those of the declined that it had accepted first */
     uint64_t total_ns;
     uint64_t least_ns;
     uint64_t most_ns;
@@ -27,6 +28,7 @@ typedef struct results {
 
 void tally_add(tally_t *sum, const tally_t *part);
 void results_add(results_t *sum, const results_t *part);
+/* Ends the job if an entry of the mix never worked. */
 void results_print(const results_t *results, const options_t *options);
 
 #endif
