@@ -122,8 +122,9 @@ static bool open_peer(fabric_peer_t *peer, tern_reason_t *why)
 }
 
 /* A probe that is given up on completes in `progress`, if ever. */
-static void ignore(TERN_UNUSED fabric_port_t *port, TERN_UNUSED const fabric_completion_t *late)
+static void take_back(fabric_port_t *port, const fabric_completion_t *late)
 {
+    fabric_packet_return(port, late->entry.op_context);
 }
 
 /* Whether a packet reaches the peer's provider in time. */
@@ -133,11 +134,10 @@ static bool probe(fabric_peer_t *peer)
     fabric_packet_t *packet = fabric_packet_borrow(port);
     if (!packet)
         return false;
-    packet->work.complete = ignore;
+    packet->work.complete = take_back;
     const fabric_head_t head = {port->card.token, (uint32_t)peer->card.token, 0};
-    const struct iovec vector = {memcpy(packet->data, &head, sizeof head), sizeof head};
-    void *descriptor = fabric_descriptor(packet->registration);
-    const struct fi_msg message = {&vector, &descriptor, 1, peer->address, packet, 0};
+    memcpy(packet->data, &head, sizeof head);
+    packet->bytes = sizeof head;
 
     const uint64_t end_ns = tern_now_ns() + TERN_SECOND / PROBES_PER_TIMEOUT *
                                                 port->settings[TERN_FABRIC_CONNECT_TIMEOUT].integer;
@@ -145,12 +145,16 @@ static bool probe(fabric_peer_t *peer)
     int error = -1;
     while (error < 0 && tern_now_ns() < end_ns) {
         if (posted)
-            posted = fi_sendmsg(port->endpoint, &message, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
+            posted = fabric_packet_transmit(peer, packet);
         error = posted && posted != -FI_EAGAIN ? (int)-posted : fabric_await(port, &packet->work);
         sched_yield();
     }
-    if (posted || error >= 0)
+    if (posted || error >= 0) {
         fabric_packet_return(port, packet);
+    } else {
+        tern_list_remove(&packet->link);
+        tern_list_append(&port->abandoned_packets, &packet->link);
+    }
     return !error;
 }
 

@@ -60,10 +60,9 @@ int fabric_register_own(fabric_port_t *port, void *base, size_t bytes, uint64_t 
     return error;
 }
 
-void fabric_unregister(struct fid_mr *registration)
+bool fabric_unregister(struct fid_mr *registration)
 {
-    if (registration)
-        fi_close(&registration->fid);
+    return !registration || fi_close(&registration->fid) == FI_SUCCESS;
 }
 
 /* Memory that peers only read may be read-only, so only other memory can be read into. */
@@ -77,9 +76,16 @@ static void *pin(void *context, void *base, size_t bytes, unsigned access)
     return registration;
 }
 
-static void unpin(TERN_UNUSED void *context, void *handle)
+static void unpin(void *context, void *handle)
 {
-    fabric_unregister(handle);
+    fabric_port_t *port = context;
+    if (fabric_unregister(handle) || port->has_warned_of_release)
+        return;
+    port->has_warned_of_release = true;
+    tern_log(port->host->log, TERN_LOG_ALWAYS,
+             "fabric cannot release a registration of provider %s, so that memory stays pinned and "
+             "open to peers; btl_fabric_rma 0 avoids this",
+             port->card.provider);
 }
 
 static tern_region_t *expose(tern_port_t *base, void *memory, size_t bytes, unsigned access,
@@ -127,10 +133,18 @@ static void was_accessed(fabric_port_t *port, const fabric_completion_t *complet
     if (port->is_closing)
         return;
     access->peer->accesses--;
+    access->peer->stalled_ns = 0;
     /* The news that a read is over can travel with the application's reply. */
     if (completion->entry.flags & FI_READ)
         fabric_begin_run(access->peer);
     finish(port, access->peer, TERN_CONTAINER(access, tern_rma_t, scratch), completion->error);
+}
+
+/* Whether a message that is sent after a write has completed finds the data in place. */
+static bool keeps_writes_ahead(const fabric_port_t *port)
+{
+    return port->profile->places_writes ||
+           (port->profile->orders_writes && port->info->tx_attr->msg_order & FI_ORDER_SAW);
 }
 
 static bool start(tern_endpoint_t *endpoint, tern_rma_t *rma)
@@ -152,11 +166,12 @@ static bool start(tern_endpoint_t *endpoint, tern_rma_t *rma)
                                       rma->remote.key[KEY_PROVIDER]};
     const struct fi_msg_rma message = {&local,  &descriptor, 1,      peer->address,
                                        &remote, 1,           access, 0};
-    const uint64_t placement = port->profile->orders_writes ? 0 : FI_DELIVERY_COMPLETE;
+    const uint64_t placement = keeps_writes_ahead(port) ? 0 : FI_DELIVERY_COMPLETE;
     const ssize_t result = rma->kind == TERN_GET
                                ? fi_readmsg(port->endpoint, &message, FI_COMPLETION)
                                : fi_writemsg(port->endpoint, &message, FI_COMPLETION | placement);
-    if (result == -FI_EAGAIN) {
+    peer->access_was_refused = result == -FI_EAGAIN;
+    if (peer->access_was_refused) {
         port->stats.retries++;
         return false;
     }

@@ -35,7 +35,6 @@ static int add_spare(fabric_port_t *port)
 static void free_packet(tern_link_t *link)
 {
     tern_list_remove(link);
-    fabric_unregister(packet_at(link)->registration);
     free(packet_at(link));
 }
 
@@ -54,19 +53,35 @@ bool fabric_packets_init(fabric_port_t *port, tern_reason_t *why)
 void fabric_packets_trim(fabric_port_t *port)
 {
     TERN_LIST_EACH (link, &port->spare_packets) {
-        if (port->spare_count <= KEPT_PACKETS + port->depth)
+        if (port->spare_count <= KEPT_PACKETS + port->depth ||
+            !fabric_unregister(packet_at(link)->registration))
             return;
         free_packet(link);
         port->spare_count--;
     }
 }
 
+static void for_each_packet(fabric_port_t *port, void (*act)(tern_link_t *link))
+{
+    tern_link_t *lists[] = {&port->spare_packets, &port->used_packets, &port->abandoned_packets};
+    for (size_t i = 0; i < TERN_COUNT(lists); i++)
+        TERN_LIST_EACH (link, lists[i])
+            act(link);
+}
+
+static void unregister_packet(tern_link_t *link)
+{
+    fabric_unregister(packet_at(link)->registration);
+}
+
+void fabric_packets_unregister(fabric_port_t *port)
+{
+    for_each_packet(port, unregister_packet);
+}
+
 void fabric_packets_destroy(fabric_port_t *port)
 {
-    TERN_LIST_EACH (link, &port->spare_packets)
-        free_packet(link);
-    TERN_LIST_EACH (link, &port->used_packets)
-        free_packet(link);
+    for_each_packet(port, free_packet);
 }
 
 fabric_packet_t *fabric_packet_borrow(fabric_port_t *port)
@@ -98,19 +113,32 @@ static void was_sent(fabric_port_t *port, const fabric_completion_t *completion)
 {
     fabric_packet_t *packet = completion->entry.op_context;
     fabric_peer_t *peer = packet->peer;
+    peer->stalled_ns = 0;
     retire(port, packet);
     if (TERN_UNLIKELY(completion->error))
         fabric_note_error(port, peer, completion->error);
 }
 
+ssize_t fabric_packet_transmit(const fabric_peer_t *peer, fabric_packet_t *packet)
+{
+    const struct iovec vector = {packet->data, packet->bytes};
+    void *descriptor = fabric_descriptor(packet->registration);
+    const struct fi_msg message = {&vector, &descriptor, 1, peer->address, packet, 0};
+    return fi_sendmsg(fabric_port_for(peer)->endpoint, &message,
+                      FI_COMPLETION | FI_TRANSMIT_COMPLETE);
+}
+
 /* False when the provider has no room. */
 static bool post(fabric_port_t *port, fabric_peer_t *peer, fabric_packet_t *packet)
 {
-    const bool injects = packet->bytes <= port->inject_bytes;
+    /* Closing discards what the provider still holds, so the last packets are seen to arrive. */
+    const bool injects = packet->bytes <= port->inject_bytes && !port->is_closing;
     const ssize_t result =
         injects ? fi_inject(port->endpoint, packet->data, packet->bytes, peer->address)
-                : fi_send(port->endpoint, packet->data, packet->bytes,
-                          fabric_descriptor(packet->registration), peer->address, packet);
+        : port->is_closing
+            ? fabric_packet_transmit(peer, packet)
+            : fi_send(port->endpoint, packet->data, packet->bytes,
+                      fabric_descriptor(packet->registration), peer->address, packet);
     if (TERN_UNLIKELY(result == -FI_EAGAIN)) {
         port->stats.retries++;
         return false;

@@ -45,17 +45,31 @@ static void tend(tern_port_t *base, uint64_t now_ns)
 
 #define CLOSE(object) ((object) ? fi_close(&(object)->fid) : 0)
 
+/* Where registrations are bound to the endpoint, a provider may want either closed first. */
+static bool close_endpoint_and_registrations(fabric_port_t *port)
+{
+    const bool is_closed = CLOSE(port->endpoint) == FI_SUCCESS;
+    tern_registrations_destroy(&port->registrations);
+    fabric_packets_unregister(port);
+    fabric_unregister(port->receive_registration);
+    return is_closed || CLOSE(port->endpoint) == FI_SUCCESS;
+}
+
 /* Closing the endpoint is what ends the provider's use of posted memory. */
 static void destroy(fabric_port_t *port)
 {
-    CLOSE(port->endpoint);
+    if (!close_endpoint_and_registrations(port)) {
+        tern_log(port->host->log, TERN_LOG_SUMMARY,
+                 "fabric cannot close provider %s's endpoint, and leaves its buffers allocated",
+                 port->card.provider);
+        return;
+    }
     TERN_MAP_EACH (slot, &port->peers) {
         fabric_peer_silence(slot->value, FABRIC_LEFT);
         free(slot->value);
     }
     tern_map_clear(&port->peers);
     tern_map_clear(&port->hosts);
-    tern_registrations_destroy(&port->registrations);
     fabric_packets_destroy(port);
     fabric_buffers_destroy(port);
     fabric_deferred_destroy(port);
@@ -215,8 +229,9 @@ static tern_port_t *open_offer(const struct fi_info *offer, const tern_port_host
     port->profile = fabric_profile_of(offer);
     port->unbatched = 1;
     strncpy(port->card.provider, offer->fabric_attr->prov_name, sizeof port->card.provider - 1);
-    tern_link_t *lists[] = {&port->watched,      &port->waiting,          &port->spare_packets,
-                            &port->used_packets, &port->unposted_buffers, &port->deferred};
+    tern_link_t *lists[] = {&port->watched,      &port->waiting,           &port->spare_packets,
+                            &port->used_packets, &port->abandoned_packets, &port->unposted_buffers,
+                            &port->deferred};
     for (size_t i = 0; i < TERN_COUNT(lists); i++)
         tern_list_init(lists[i]);
     tern_registrations_init(&port->registrations, &(tern_registrations_config_t){0});

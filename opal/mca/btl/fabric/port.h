@@ -31,7 +31,7 @@ typedef struct fabric_work {
 
 typedef struct fabric_packet {
     fabric_work_t work;
-    tern_link_t link;   /* among the port's spare or used ones */
+    tern_link_t link;   /* among the port's spare, used or abandoned ones */
     tern_link_t queued; /* in its peer's backlog */
     fabric_peer_t *peer;
     struct fid_mr *registration; /* NULL unless the provider needs one */
@@ -83,7 +83,8 @@ struct fabric_peer {
     uint64_t packets_taken;
     tern_link_t watched; /* while it has not answered, or has an error that is not yet reported */
     uint64_t silent_ns;
-    uint64_t stalled_ns; /* for how long the provider has refused its backlog */
+    uint64_t stalled_ns;     /* for how long none of its work has moved */
+    bool access_was_refused; /* the provider had no room for the latest read or write */
     fabric_error_t error;
     fabric_card_t card;
 };
@@ -136,6 +137,7 @@ struct fabric_port {
     tern_link_t waiting;
     tern_link_t spare_packets;
     tern_link_t used_packets;
+    tern_link_t abandoned_packets; /* probes that the provider still holds */
     size_t spare_count;
     unsigned unbatched; /* how many messages of a run leave alone */
     unsigned prompt_batches;
@@ -161,6 +163,7 @@ struct fabric_port {
     tern_rma_ops_t rma;
     uint64_t keys_drawn;
     bool has_warned_of_memory;
+    bool has_warned_of_release;
     fabric_card_t card;
     tern_registrations_t registrations;
 };
@@ -204,11 +207,14 @@ void fabric_linger(fabric_port_t *port);
 /* packets.c */
 bool fabric_packets_init(fabric_port_t *port, tern_reason_t *why);
 void fabric_packets_trim(fabric_port_t *port);
+void fabric_packets_unregister(fabric_port_t *port);
 /* After the endpoint has closed, and every peer has been silenced. */
 void fabric_packets_destroy(fabric_port_t *port);
 /* NULL when out of memory. */
 fabric_packet_t *fabric_packet_borrow(fabric_port_t *port);
 void fabric_packet_return(fabric_port_t *port, fabric_packet_t *packet);
+/* Posts a packet that completes only once it has arrived. Returns as fi_sendmsg does. */
+ssize_t fabric_packet_transmit(const fabric_peer_t *peer, fabric_packet_t *packet);
 /* Gives the peer an open packet, in place of any that it has. False: full. */
 bool fabric_packet_begin(fabric_peer_t *peer);
 /* Posts what the peer has, as far as the provider has room. Returns how many packets that was. */
@@ -245,6 +251,7 @@ void fabric_memory_init(fabric_port_t *port);
  * positive fi_errno, or 0. */
 int fabric_register_own(fabric_port_t *port, void *base, size_t bytes, uint64_t access,
                         struct fid_mr **registration);
-void fabric_unregister(struct fid_mr *registration);
+/* False if the provider refuses, and so keeps it. */
+bool fabric_unregister(struct fid_mr *registration);
 
 #endif

@@ -21,7 +21,7 @@ static const fabric_profile_t profiles[] = {
         .packet_bytes = 4 * TERN_KIB,
         .eager_bytes = 32 * TERN_KIB,
         .route = TERN_BY_BOTH,
-        .orders_writes = true,
+        .places_writes = true,
         .multi_receive_since = FI_VERSION(1, 18),
     },
     {

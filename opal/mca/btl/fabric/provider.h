@@ -22,7 +22,8 @@ typedef struct fabric_profile {
     /* It may release a multi-receive buffer while earlier packets are still being written there.
      * It leaves no gaps between them, so counting bytes shows when they are all in. */
     bool releases_early;
-    bool orders_writes; /* no later message overtakes a write */
+    bool orders_writes; /* its FI_ORDER_SAW, where it reports that, covers the data too */
+    bool places_writes; /* a completed write is in place, or in the one queue that messages take */
     /* Once a read has had to queue, it can send out of turn, and then stalls for good. */
     bool cannot_read;
     uint32_t multi_receive_since; /* before this release of libfabric, multi-receive crashes */

@@ -178,7 +178,6 @@ void fabric_buffers_destroy(fabric_port_t *port)
     TERN_MAP_EACH (slot, &port->early_packets)
         free(slot->value);
     tern_map_clear(&port->early_packets);
-    fabric_unregister(port->receive_registration);
     free(port->receive_memory);
     free(port->buffers);
 }

@@ -87,13 +87,21 @@ static void watch_peer(fabric_peer_t *peer, uint64_t step_ns, uint64_t now_ns)
                          timeout_s(port));
 }
 
+static bool has_work_under_way(const fabric_peer_t *peer)
+{
+    return peer->state == FABRIC_OPEN &&
+           (peer->packets || peer->accesses || peer->access_was_refused);
+}
+
 /* A provider that has lost a connection may only say "try again", or go on without the packets that
  * were in it. A paused peer looks the same, so these are warnings. */
 static void watch_stalls(fabric_port_t *port, uint64_t step_ns)
 {
-    TERN_LIST_EACH (link, &port->waiting) {
-        fabric_peer_t *peer = TERN_CONTAINER(link, fabric_peer_t, waiting);
-        if (tern_deaths_include(peer->card.name.process))
+    TERN_MAP_EACH (slot, &port->peers) {
+        fabric_peer_t *peer = slot->value;
+        if (!has_work_under_way(peer))
+            peer->stalled_ns = 0;
+        else if (tern_deaths_include(peer->card.name.process))
             fabric_peer_fail(peer, "has died, says the launcher");
         else if (peer->packets_taken && times_out(port, &peer->stalled_ns, step_ns))
             tern_log(port->host->log, TERN_LOG_ALWAYS,
