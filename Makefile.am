@@ -21,7 +21,7 @@ check_PROGRAMS =
 check_SCRIPTS =
 BUILT_SOURCES =
 TESTS =
-# Too slow for make check: they run in an emulated guest. contrib/check --guest runs them.
+# Too slow for make check; most run in an emulated guest. contrib/check --guest runs them.
 GUEST_TESTS =
 CLEANFILES =
 EXTRA_DIST = autogen.sh LICENSE contrib/check contrib/quickstart contrib/setup.sh

@@ -107,7 +107,7 @@ TERN_INLINE int tern_lane_poll(tern_lane_t *lane)
 {
     int events = 0;
     for (unsigned i = 0; i < lane->port_count; i++)
-        events += lane->ports[i]->progress(lane->ports[i]);
+        events += tern_port_poll(lane->ports[i]);
     if (TERN_UNLIKELY(!tern_list_is_empty(&lane->busy_peers) || lane->sweep_due))
         events += tern_lane_flush(lane);
     return events;

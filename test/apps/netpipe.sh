@@ -8,5 +8,5 @@ need_program NPopenmpi netpipe-openmpi
 for variant in '' -a -z -S -s; do
     job -n 2 NPopenmpi -i -n 5 -u 8388608 ${variant:+"$variant"}
     counted 42 'Integrity check passed'
-    counted 0 failed
+    counted 0 'check failed'
 done

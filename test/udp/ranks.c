@@ -151,7 +151,7 @@ void ranks_step(void)
         for (size_t other = 0; other < RANK_COUNT; other++)
             while (rank->to[other].sent < rank->to[other].count && rank_send(rank, other))
                 ;
-        rank->base->progress(rank->base);
+        tern_port_poll(rank->base);
     }
 }
 

@@ -176,7 +176,7 @@ static void port_without_peers_seldom_reads_its_socket(TERN_UNUSED void **state)
 {
     ranks_open(2);
     for (int i = 0; i < 100000; i++)
-        assert_int_equal(receiver->base->progress(receiver->base), 0);
+        assert_int_equal(tern_port_poll(receiver->base), 0);
     assert_in_range(receiver->port->polls, 1, 10);
     assert_int_equal(receiver->port->peers.count, 0);
     assert_int_equal(receiver->base->patience_ns, 0);
@@ -184,7 +184,7 @@ static void port_without_peers_seldom_reads_its_socket(TERN_UNUSED void **state)
     /* A host that polls seldom still notices a first contact after `tend`. */
     rank_peer(sender, 1);
     receiver->base->tend(receiver->base, tern_now_ns());
-    receiver->base->progress(receiver->base);
+    tern_port_poll(receiver->base);
     assert_non_null(receiver->endpoints[0]);
 }
 

@@ -142,7 +142,7 @@ void stations_step(void)
         }
         if (tends)
             station->port->base.tend(&station->port->base, now_ns);
-        station->port->base.progress(&station->port->base);
+        tern_port_poll(&station->port->base);
     }
     sched_yield();
 }

@@ -117,6 +117,9 @@ struct tern_port {
     /* Receives, sends what is due and runs timers, in bounded time. Returns the number of messages
      * delivered, or of other events that may have made room to send. */
     int (*progress)(tern_port_t *port);
+    /* A port with nothing to do may set this; the host then leaves out so many calls of `progress`,
+     * counting it down. */
+    unsigned calls_to_skip;
     /* Housekeeping that is too slow or too rare for `progress`. */
     void (*tend)(tern_port_t *port, uint64_t now_ns);
     /* Optional. Called before the host sleeps: returns the time by which `progress` is due even if
@@ -149,6 +152,15 @@ struct tern_port {
     const void *address;       /* what peers pass to `connect`; at most TERN_MAX_ADDRESS_BYTES */
     size_t address_bytes;
 };
+
+/* How a host calls `progress`. */
+TERN_INLINE int tern_port_poll(tern_port_t *port)
+{
+    if (!port->calls_to_skip)
+        return port->progress(port);
+    port->calls_to_skip--;
+    return 0;
+}
 
 /* The one symbol that tern_btl_NAME.so exports, as `tern_btl_NAME_open`. `settings` follow the
  * transport's parameter table and are in range; they and `host` outlive the port. Returns NULL,

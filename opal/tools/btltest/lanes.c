@@ -189,7 +189,7 @@ static void poll_ports(uint64_t now_ns)
     for (unsigned i = 0; i < options->lanes * port_count; i++) {
         if (tends)
             port_at(i)->tend(port_at(i), now_ns);
-        port_at(i)->progress(port_at(i));
+        tern_port_poll(port_at(i));
     }
 }
 

@@ -333,7 +333,35 @@ static void waitall_returns_at_the_first_failure(const struct test *t)
     buffer_destroy(&failing.buffer);
 }
 
+/* HPCC stops at a sender's last message, and cancels the other receives. */
+static void any_follows_the_order_of_completion(const struct test *t)
+{
+    enum {
+        COUNT = 5
+    };
+    int level;
+    MPI_Query_thread(&level);
+    MPI_Request requests[COUNT];
+    for (int i = 0; i < COUNT; i++) {
+        MPI_Irecv(NULL, 0, MPI_BYTE, t->rank, i, t->comm, &requests[i]);
+    }
+    for (int i = COUNT - 1; i >= 0; i--) {
+        MPI_Ssend(NULL, 0, MPI_BYTE, t->rank, i, t->comm);
+    }
+    for (int i = COUNT - 1; i >= 0; i--) {
+        int index;
+        int done = true;
+        if (i % 2) {
+            MPI_Waitany(COUNT, requests, &index, MPI_STATUS_IGNORE);
+        } else {
+            MPI_Testany(COUNT, requests, &index, &done, MPI_STATUS_IGNORE);
+        }
+        CHECK(done && (index == i || level == MPI_THREAD_MULTIPLE));
+    }
+}
+
 const struct test_case completion_cases[] = {
+    CASE(any_follows_the_order_of_completion, EVERY_RANK),
     CASE(mixed_requests, PAIR_AND_SELF),
     CASE(nonblocking_collective_among_requests, EVERY_RANK),
     CASE(tests_leave_pending_requests_alone, EVERY_RANK),

@@ -15,6 +15,7 @@ typedef struct tern_pml {
     /* Above 0 while other processes or threads are found to want this core. Relaxed, and only a
      * hint. */
     atomic_int crowding;
+    uint32_t completions; /* counted only without threads */
     unsigned lane_count;
     tern_lane_t *lanes[TERN_MAX_LANES];
     _Atomic(tern_helper_t *) helper;

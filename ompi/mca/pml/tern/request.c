@@ -176,6 +176,7 @@ static TERN_NOINLINE void complete(tern_request_t *request)
         return;
     }
 
+    request->completion = tern_pml.threaded ? 0 : tern_pml.completions++;
     /* Another thread may free the request as soon as it is marked. */
     const int error = base->req_status.MPI_ERROR;
     void *previous = exchange_state(base, REQUEST_COMPLETED);
@@ -200,6 +201,7 @@ void tern_requests_complete(tern_op_t *finished)
                         request->kind != TERN_BUFFERED_COPY && !request->base.req_complete_cb &&
                         request->base.req_complete == REQUEST_PENDING)) {
             fill_status(request, TERN_DONE);
+            request->completion = tern_pml.completions++;
             request->base.req_complete = REQUEST_COMPLETED;
         } else {
             complete(request);

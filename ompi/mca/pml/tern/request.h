@@ -18,7 +18,8 @@ typedef struct tern_request {
     ompi_request_t base;
     tern_lane_t *lane;
     tern_request_kind_t kind;
-    bool calling_back; /* finished, with its completion left to its callback */
+    bool calling_back;   /* finished, with its completion left to its callback */
+    uint32_t completion; /* numbers completions in order, and may wrap */
     tern_op_t op;
     struct {
         tern_buffer_t buffer;

@@ -82,11 +82,46 @@ static void wait_for_any(size_t count, ompi_request_t **handles)
     }
 }
 
+/* The first of Tern's requests to have completed, looking no further than another component's that
+ * has; -1 if there is none. Handing them out in that order starves none, and keeps a sender's
+ * messages in order for programs that count on it, as HPCC does. */
+static int earliest_complete(size_t count, ompi_request_t **handles)
+{
+    int earliest = -1;
+    for (size_t i = 0; i < count; i++) {
+        if (!tern_request_is_complete(handles[i]) ||
+            handles[i]->req_state == OMPI_REQUEST_INACTIVE) {
+            continue;
+        }
+        if (!is_ours(handles[i])) {
+            return earliest;
+        }
+        if (earliest < 0 || (int32_t)(tern_request_of(handles[i])->completion -
+                                      tern_request_of(handles[earliest])->completion) < 0) {
+            earliest = (int)i;
+        }
+    }
+    return earliest;
+}
+
 static int wait_any(size_t count, ompi_request_t **handles, int *index,
                     ompi_status_public_t *status)
 {
     wait_for_any(count, handles);
-    return stock.req_wait_any(count, handles, index, status);
+    *index = earliest_complete(count, handles);
+    return *index < 0 ? stock.req_wait_any(count, handles, index, status)
+                      : retire(&handles[*index], status, false);
+}
+
+static int test_any(size_t count, ompi_request_t **handles, int *index, int *done,
+                    ompi_status_public_t *status)
+{
+    *index = earliest_complete(count, handles);
+    if (*index < 0) {
+        return stock.req_test_any(count, handles, index, done, status);
+    }
+    *done = true;
+    return retire(&handles[*index], status, false);
 }
 
 static int wait_some(size_t count, ompi_request_t **handles, int *done, int *indices,
@@ -231,6 +266,7 @@ void tern_wait_install(void)
     ompi_request_functions.req_wait = wait_one;
     ompi_request_functions.req_wait_all = wait_all;
     ompi_request_functions.req_wait_any = wait_any;
+    ompi_request_functions.req_test_any = test_any;
     ompi_request_functions.req_wait_some = wait_some;
 }
 

@@ -97,7 +97,7 @@ static fabric_peer_t *find_or_create(fabric_port_t *port, const fabric_card_t *c
     }
     fabric_endpoint_init(peer, port);
     tern_map_put(&port->peers, card->token, peer);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     return peer;
 }
 

@@ -1,6 +1,8 @@
 /* Opening, tending and closing a port. */
 #include "opal/mca/btl/fabric/port.h"
 
+#include "opal/runtime/deaths.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,7 +35,7 @@ static void report(tern_port_t *base)
 static void tend(tern_port_t *base, uint64_t now_ns)
 {
     fabric_port_t *port = fabric_port_of(base);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     if (!port->wanted_help) {
         atomic_store_explicit(&base->patience_ns, 0, memory_order_relaxed);
         fabric_packets_trim(port);
@@ -247,5 +249,8 @@ tern_port_t *tern_btl_libfabric_open(const tern_port_host_t *host, const tern_va
                                      tern_reason_t *why)
 {
     fabric_forbid_memory_hooks();
-    return fabric_open_best(open_offer, host, settings, why);
+    tern_port_t *port = fabric_open_best(open_offer, host, settings, why);
+    if (port)
+        tern_deaths_watch();
+    return port;
 }

@@ -106,7 +106,6 @@ typedef struct fabric_stats {
 
 struct fabric_port {
     tern_port_t base;
-    unsigned calls_to_skip;
     bool is_progressing;
     bool is_closing;
     const tern_port_host_t *host;

@@ -85,8 +85,9 @@ static void read_queue(fabric_port_t *port)
     }
 }
 
-static TERN_NOINLINE int poll_port(fabric_port_t *port)
+int fabric_progress(tern_port_t *base)
 {
+    fabric_port_t *port = fabric_port_of(base);
     const uint64_t events_before = port->events;
     port->polls++;
     if (!tern_list_is_empty(&port->waiting))
@@ -104,25 +105,15 @@ static TERN_NOINLINE int poll_port(fabric_port_t *port)
     if (!tern_list_is_empty(&port->unposted_buffers))
         fabric_buffers_post(port);
     if (!port->peers.count && port->events == events_before)
-        port->calls_to_skip = CALLS_PER_LOOK;
+        port->base.calls_to_skip = CALLS_PER_LOOK;
     return (int)(port->events - events_before);
-}
-
-int fabric_progress(tern_port_t *base)
-{
-    fabric_port_t *port = fabric_port_of(base);
-    if (port->calls_to_skip) {
-        port->calls_to_skip--;
-        return 0;
-    }
-    return poll_port(port);
 }
 
 /* Providers have timers that no descriptor shows, so there is always a deadline. */
 uint64_t fabric_prepare_wait(tern_port_t *base, uint64_t now_ns)
 {
     fabric_port_t *port = fabric_port_of(base);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     struct fid *queue = &port->queue->fid;
     if (!tern_list_is_empty(&port->deferred) ||
         (base->wait_fd >= 0 && fi_trywait(port->fabric, &queue, 1) == -FI_EAGAIN))

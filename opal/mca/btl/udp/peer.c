@@ -81,7 +81,7 @@ tern_udp_peer_t *tern_udp_peer_meet(tern_udp_port_t *port, const tern_name_t *na
     tern_map_put(&port->peers, card->key, peer);
     memcpy(peer->paths, paths, path_count * sizeof *paths);
     peer->path_count = (uint8_t)path_count;
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     tern_udp_peer_set_datagram_bytes(peer, paths[0].datagram_bytes);
     tern_udp_search_start(peer, false);
     return peer;

@@ -51,7 +51,7 @@ static void report(tern_port_t *base)
 static void tend(tern_port_t *base, uint64_t now_ns)
 {
     tern_udp_port_t *port = tern_udp_port_of(base);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     if (!port->wanted_help)
         atomic_store_explicit(&base->patience_ns, 0, memory_order_relaxed);
     port->wanted_help = false;

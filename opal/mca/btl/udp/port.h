@@ -11,10 +11,9 @@
 
 typedef struct tern_udp_port {
     tern_port_t base;
-    unsigned calls_to_skip; /* of `progress`, while there is no peer */
-    unsigned polls;         /* counts the other calls */
-    bool is_receiving;      /* the host may be inside `deliver` */
-    bool has_delivered;     /* in this poll */
+    unsigned polls;     /* counts the calls of `progress` */
+    bool is_receiving;  /* the host may be inside `deliver` */
+    bool has_delivered; /* in this poll */
     bool is_closing;
     bool has_faults;
     bool wanted_help;      /* since the last `tend` */

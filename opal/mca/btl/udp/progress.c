@@ -148,8 +148,9 @@ static void report_lack_of_memory(tern_udp_port_t *port)
                                               "lower btl_udp_pool_size or btl_udp_depth");
 }
 
-static TERN_NOINLINE int poll_port(tern_udp_port_t *port)
+int tern_udp_progress(tern_port_t *base)
 {
+    tern_udp_port_t *port = tern_udp_port_of(base);
     uint64_t now_ns = port->now_ns = tern_now_ns();
     port->polls++;
     if (!tern_list_is_empty(&port->batching)) {
@@ -173,24 +174,14 @@ static TERN_NOINLINE int poll_port(tern_udp_port_t *port)
     if (TERN_UNLIKELY(port->group.outgoing.out_of_memory))
         report_lack_of_memory(port);
     if (!port->peers.count && !port->socket.is_busy)
-        port->calls_to_skip = CALLS_PER_LOOK;
+        port->base.calls_to_skip = CALLS_PER_LOOK;
     return port->events;
-}
-
-int tern_udp_progress(tern_port_t *base)
-{
-    tern_udp_port_t *port = tern_udp_port_of(base);
-    if (port->calls_to_skip) {
-        port->calls_to_skip--;
-        return 0;
-    }
-    return poll_port(port);
 }
 
 uint64_t tern_udp_prepare_wait(tern_port_t *base, uint64_t now_ns)
 {
     tern_udp_port_t *port = tern_udp_port_of(base);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     port->next_read_ns = 0;
     /* The host sleeps on one socket. Joining two with epoll would cost what the hotline gains. */
     port->hotline.heat = 0;

@@ -44,7 +44,7 @@ tern_verbs_peer_t *tern_verbs_peer_meet(tern_verbs_port_t *port, const tern_name
         return NULL;
     }
     tern_map_put(&port->peers, card->key, peer);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     if (port->mode == TERN_VERBS_CONNECTED)
         tern_verbs_call(peer);
     return peer;

@@ -26,12 +26,11 @@ typedef struct tern_verbs_route {
 
 typedef struct tern_verbs_port {
     tern_port_t base;
-    unsigned calls_to_skip; /* before `progress` next looks at the device */
-    int events;             /* of this `progress` */
-    uint64_t now_ns;        /* as of the last look at the clock */
-    uint64_t due_ns;        /* no later than the deadline of any timed peer */
-    bool is_receiving;      /* inside a call to the host, so a channel must only be written to */
-    bool is_probing;        /* inside `connect`, where nothing may be delivered */
+    int events;        /* of this `progress` */
+    uint64_t now_ns;   /* as of the last look at the clock */
+    uint64_t due_ns;   /* no later than the deadline of any timed peer */
+    bool is_receiving; /* inside a call to the host, so a channel must only be written to */
+    bool is_probing;   /* inside `connect`, where nothing may be delivered */
     bool is_closing;
     bool is_down;
     bool wanted_help; /* since the last `tend` */

@@ -75,8 +75,9 @@ static void serve_peers(tern_verbs_port_t *port)
     }
 }
 
-static TERN_NOINLINE int poll_port(tern_verbs_port_t *port)
+int tern_verbs_progress(tern_port_t *base)
 {
+    tern_verbs_port_t *port = tern_verbs_port_of(base);
     port->events = 0;
     port->is_receiving = true;
     int completions = 0;
@@ -94,23 +95,14 @@ static TERN_NOINLINE int poll_port(tern_verbs_port_t *port)
     if (!tern_list_is_empty(&port->ready) || !tern_list_is_empty(&port->timed))
         serve_peers(port);
     if (!port->peers.count && !completions)
-        port->calls_to_skip = CALLS_PER_LOOK;
+        port->base.calls_to_skip = CALLS_PER_LOOK;
     return port->events ? port->events : completions;
-}
-
-int tern_verbs_progress(tern_port_t *base)
-{
-    tern_verbs_port_t *port = tern_verbs_port_of(base);
-    if (!port->calls_to_skip)
-        return poll_port(port);
-    port->calls_to_skip--;
-    return 0;
 }
 
 uint64_t tern_verbs_prepare_wait(tern_port_t *base, uint64_t now_ns)
 {
     tern_verbs_port_t *port = tern_verbs_port_of(base);
-    port->calls_to_skip = 0;
+    port->base.calls_to_skip = 0;
     tern_verbs_take_wakeups(&port->device);
     bool must_poll = tern_verbs_cq_arm(&port->datagram_pool.cq);
     must_poll |= tern_verbs_cq_arm(&port->shared_pool.cq);
