@@ -13,6 +13,7 @@ void tern_flow_init(tern_lane_t *lane)
     const tern_value_t *settings = lane->host.settings;
     lane->budget_bytes =
         (size_t)settings[TERN_PARAM_UNEXPECTED_BUDGET].integer / lane->port_host.name.lane_count;
+    lane->allowance_bytes = lane->budget_bytes;
     lane->ceiling_bytes = (size_t)settings[TERN_PARAM_UNEXPECTED_CEILING].integer;
     tern_list_init(&lane->throttled_peers);
 }
@@ -28,14 +29,18 @@ void tern_flow_init_peer(tern_peer_t *peer)
     tern_list_init(&peer->throttled);
     tern_list_init(&peer->held);
     peer->credit = TERN_INITIAL_CREDIT;
-    peer->allowance_bytes = TERN_INITIAL_CREDIT;
     set_window(peer, TERN_INITIAL_CREDIT);
+}
+
+/* Such a peer goes on however much the others have sent. */
+static bool occupies_little(const tern_peer_t *peer)
+{
+    return peer->unexpected_bytes < TERN_INITIAL_CREDIT;
 }
 
 static bool has_room(const tern_peer_t *peer)
 {
-    return peer->lane->unexpected_bytes < peer->lane->budget_bytes ||
-           peer->unexpected_bytes < peer->allowance_bytes;
+    return peer->lane->unexpected_bytes < peer->lane->allowance_bytes || occupies_little(peer);
 }
 
 static void throttle(tern_peer_t *peer)
@@ -83,11 +88,10 @@ void tern_flow_relieve(tern_peer_t *peer)
 {
     tern_lane_t *lane = peer->lane;
     peer->stalled_ns = 0;
-    /* Waiting for a quarter of the budget lets senders go on in long runs, not message by message.
-     */
-    if (peer->unexpected_bytes < peer->allowance_bytes)
+    if (occupies_little(peer))
         release(peer);
-    if (lane->unexpected_bytes < lane->budget_bytes - lane->budget_bytes / 4)
+    /* Waiting for a quarter of the budget lets senders go on in long runs. */
+    if (lane->unexpected_bytes < lane->allowance_bytes - lane->budget_bytes / 4)
         TERN_LIST_EACH (link, &lane->throttled_peers)
             release(TERN_CONTAINER(link, tern_peer_t, throttled));
 }
@@ -107,16 +111,18 @@ void tern_flow_granted(tern_peer_t *peer, int64_t grant)
     peer->returnable = 0;
 }
 
+/* For all senders: one that alone could fill the queue would crowd the others out of wildcard
+ * receives. */
 static void double_allowance(tern_peer_t *peer)
 {
     tern_lane_t *lane = peer->lane;
     atomic_size_t *extra =
         lane->host.extra_allowances ? lane->host.extra_allowances : &lane->extra_allowances;
     const size_t headroom = lane->ceiling_bytes - tern_min(lane->ceiling_bytes, *extra);
-    const size_t increase = tern_min(peer->unexpected_bytes, headroom);
-    if (increase) {
+    const size_t increase = tern_min(2 * lane->unexpected_bytes - lane->allowance_bytes, headroom);
+    if (headroom) {
         /* It stays, or a program that needs it in every step would stall in every step. */
-        peer->allowance_bytes = peer->unexpected_bytes + increase;
+        lane->allowance_bytes += increase;
         *extra += increase;
     } else if (!lane->ceiling_reported) {
         lane->ceiling_reported = true;
@@ -134,7 +140,7 @@ void tern_flow_tend(tern_lane_t *lane, uint64_t attended_ns)
         tern_peer_t *peer = TERN_CONTAINER(link, tern_peer_t, throttled);
         if (!tern_list_is_empty(&peer->held))
             peer->stalled_ns += attended_ns;
-        if (peer->stalled_ns >= STALL_NS)
+        if (peer->stalled_ns >= STALL_NS && !has_room(peer))
             double_allowance(peer);
         release(peer);
     }

@@ -72,6 +72,7 @@ struct tern_lane {
     /* Flow control. */
     size_t unexpected_bytes;
     size_t budget_bytes;
+    size_t allowance_bytes; /* the budget, and what stalls have added to it */
     size_t ceiling_bytes;
     atomic_size_t extra_allowances; /* in use when the host has none */
     bool ceiling_reported;

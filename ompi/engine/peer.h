@@ -45,8 +45,7 @@ struct tern_peer {
     int64_t window;        /* all the credit that the peer has when none is spent */
     int64_t withheld;      /* spent credit that waits for room */
     size_t unexpected_bytes;
-    size_t allowance_bytes; /* what it may occupy even when the lane is over budget */
-    uint64_t stalled_ns;    /* held for this long, with none of its messages matched */
+    uint64_t stalled_ns; /* held for this long, with none of its messages matched */
 
     tern_name_t name;
     tern_peer_t *sibling; /* another lane of the same process */

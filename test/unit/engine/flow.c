@@ -148,6 +148,17 @@ static void a_stalled_second_doubles_the_allowance(TERN_UNUSED void **state)
     end_flood();
 }
 
+static void senders_share_a_raised_allowance(TERN_UNUSED void **state)
+{
+    sim_t *sim = start_flood(1, BYTES, TERN_GIB);
+    sim_pass(sim, 1200 * TERN_MILLISECOND);
+    receive_some(flood.sent);
+    flood = (flood_t){.sim = sim, .from = 2, .bytes = BYTES};
+    send_until_held();
+    assert_in_range(waiting_bytes(), 2 * BUDGET, 4 * BUDGET);
+    end_flood();
+}
+
 static void a_slow_receiver_is_not_stalled(TERN_UNUSED void **state)
 {
     sim_t *sim = start_flood(1, BYTES, TERN_GIB);
@@ -215,6 +226,7 @@ static void the_steady_state_allocates_nothing(TERN_UNUSED void **state)
 SUBJECT(flow, CASE(a_sender_is_held_near_the_budget), CASE(receiving_lets_a_held_sender_go_on),
         CASE(envelopes_pass_a_full_receiver), CASE(one_flood_does_not_hold_another_sender),
         CASE(a_held_send_can_be_cancelled), CASE(closing_the_context_lets_a_held_send_finish),
-        CASE(a_stalled_second_doubles_the_allowance), CASE(a_slow_receiver_is_not_stalled),
-        CASE(a_receiver_outside_mpi_is_not_stalled), CASE(the_ceiling_holds_and_is_reported_once),
-        CASE(memory_goes_back_after_a_burst), CASE(the_steady_state_allocates_nothing))
+        CASE(a_stalled_second_doubles_the_allowance), CASE(senders_share_a_raised_allowance),
+        CASE(a_slow_receiver_is_not_stalled), CASE(a_receiver_outside_mpi_is_not_stalled),
+        CASE(the_ceiling_holds_and_is_reported_once), CASE(memory_goes_back_after_a_burst),
+        CASE(the_steady_state_allocates_nothing))

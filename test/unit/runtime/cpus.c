@@ -28,7 +28,8 @@ static void write_file(const char *root, file_t file)
     assert_int_equal(fclose(stream), 0);
 }
 
-static int remove_entry(const char *path, TERN_UNUSED const struct stat *status, TERN_UNUSED int kind, TERN_UNUSED struct FTW *walk)
+static int remove_entry(const char *path, TERN_UNUSED const struct stat *status,
+                        TERN_UNUSED int kind, TERN_UNUSED struct FTW *walk)
 {
     return remove(path);
 }
@@ -50,22 +51,30 @@ static double quota_with(const char *membership, const file_t *files)
 
 static void the_tightest_ancestor_counts(TERN_UNUSED void **state)
 {
-    const file_t files[] = {{"jobs/cpu.max", "150000 100000\n"}, {"jobs/7/cpu.max", "400000 100000\n"}, {"jobs/7/step/cpu.max", "max 100000\n"}, {0}};
+    const file_t files[] = {{"jobs/cpu.max", "150000 100000\n"},
+                            {"jobs/7/cpu.max", "400000 100000\n"},
+                            {"jobs/7/step/cpu.max", "max 100000\n"},
+                            {0}};
     assert_true(quota_with("0::/jobs/7/step\n", files) == 1.5);
 }
 
 static void a_container_sees_only_its_own_group(TERN_UNUSED void **state)
 {
-    const file_t files[] = {{"cpu/cpu.cfs_quota_us", "50000\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}, {0}};
+    const file_t files[] = {
+        {"cpu/cpu.cfs_quota_us", "50000\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}, {0}};
     assert_true(quota_with("4:cpuset:/other\n3:cpuacct,cpu:/docker/1f\n0::/\n", files) == 0.5);
     assert_true(isinf(quota_with("4:cpuset:/other\n", files)));
 }
 
 static void no_quota_is_infinite(TERN_UNUSED void **state)
 {
-    const file_t files[] = {{"cpu.max", "max 100000\n"}, {"cpu/cpu.cfs_quota_us", "-1\n"}, {"cpu/cpu.cfs_period_us", "100000\n"}, {0}};
+    const file_t files[] = {{"cpu.max", "max 100000\n"},
+                            {"cpu/cpu.cfs_quota_us", "-1\n"},
+                            {"cpu/cpu.cfs_period_us", "100000\n"},
+                            {0}};
     assert_true(isinf(quota_with("1:cpu:/\nmalformed\n0::/\n", files)));
     assert_true(isinf(tern_cpu_quota("/nonexistent", "/nonexistent")));
 }
 
-SUBJECT(cpus, CASE(the_tightest_ancestor_counts), CASE(a_container_sees_only_its_own_group), CASE(no_quota_is_infinite))
+SUBJECT(cpus, CASE(the_tightest_ancestor_counts), CASE(a_container_sees_only_its_own_group),
+        CASE(no_quota_is_infinite))

@@ -178,4 +178,5 @@ SUBJECT(lock, CASE(owner_and_visitor_keep_each_other_out),
         CASE(forbidding_shortcuts_leaves_the_long_way),
         CASE(the_biased_lock_excludes_a_visiting_thread),
         CASE(the_unbiased_lock_excludes_every_thread),
-        CASE(a_sole_user_is_favoured_until_another_comes), CASE(a_waiting_owner_asks_the_visitor_to_leave))
+        CASE(a_sole_user_is_favoured_until_another_comes),
+        CASE(a_waiting_owner_asks_the_visitor_to_leave))

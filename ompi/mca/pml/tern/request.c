@@ -78,11 +78,16 @@ tern_request_t *tern_request_create(tern_lane_t *lane, tern_request_kind_t kind,
     return request;
 }
 
+static void release_datatype(tern_request_t *request)
+{
+    OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
+}
+
 static void make_plain(tern_request_t *request)
 {
     ompi_request_t *base = &request->base;
     if (base->req_persistent) {
-        OMPI_DATATYPE_RELEASE(request->persistent.buffer.datatype);
+        release_datatype(request);
     }
     OMPI_REQUEST_FINI(base);
     base->req_persistent = false;
