@@ -13,7 +13,7 @@ void tern_flow_init(tern_lane_t *lane)
     const tern_value_t *settings = lane->host.settings;
     lane->budget_bytes =
         (size_t)settings[TERN_PARAM_UNEXPECTED_BUDGET].integer / lane->port_host.name.lane_count;
-    lane->allowance_bytes = lane->budget_bytes;
+    lane->allowance_bytes = lane->earned_bytes = lane->budget_bytes;
     lane->ceiling_bytes = (size_t)settings[TERN_PARAM_UNEXPECTED_CEILING].integer;
     tern_list_init(&lane->throttled_peers);
 }
@@ -111,37 +111,49 @@ void tern_flow_granted(tern_peer_t *peer, int64_t grant)
     peer->returnable = 0;
 }
 
-/* For all senders: one that alone could fill the queue would crowd the others out of wildcard
- * receives. */
-static void double_allowance(tern_peer_t *peer)
+/* Raises it for all senders: one that alone could fill the queue would crowd the others out of
+ * wildcard receives. It stays, or a program that needs it in every step would stall in every step.
+ */
+static void raise_allowance(tern_peer_t *peer, size_t wanted_bytes)
 {
     tern_lane_t *lane = peer->lane;
     atomic_size_t *extra =
         lane->host.extra_allowances ? lane->host.extra_allowances : &lane->extra_allowances;
     const size_t headroom = lane->ceiling_bytes - tern_min(lane->ceiling_bytes, *extra);
-    const size_t increase = tern_min(2 * lane->unexpected_bytes - lane->allowance_bytes, headroom);
-    if (headroom) {
-        /* It stays, or a program that needs it in every step would stall in every step. */
-        lane->allowance_bytes += increase;
-        *extra += increase;
-    } else if (!lane->ceiling_reported) {
+    const size_t increase = tern_min(wanted_bytes - lane->allowance_bytes, headroom);
+    lane->allowance_bytes += increase;
+    *extra += increase;
+    if (!increase && !lane->ceiling_reported) {
         lane->ceiling_reported = true;
         tern_log(lane->host.log, TERN_LOG_ALWAYS,
                  "%zu MiB of messages wait for their receives, so rank %u's sends now block until "
                  "some are received; post receives sooner, or raise pml_tern_unexpected_ceiling",
                  lane->unexpected_bytes / TERN_MIB, tern_name_rank(&peer->name));
     }
-    peer->stalled_ns = 0;
+}
+
+/* Each burst doubles from the budget afresh, so that a series of short floods does not add up. */
+static void note_stall(tern_peer_t *peer)
+{
+    tern_lane_t *lane = peer->lane;
+    lane->earned_bytes =
+        2 * tern_max(tern_min(lane->earned_bytes, lane->allowance_bytes), TERN_INITIAL_CREDIT);
+    if (lane->earned_bytes > lane->allowance_bytes)
+        raise_allowance(peer, lane->earned_bytes);
+    TERN_LIST_EACH (link, &lane->throttled_peers)
+        TERN_CONTAINER(link, tern_peer_t, throttled)->stalled_ns = 0;
 }
 
 void tern_flow_tend(tern_lane_t *lane, uint64_t attended_ns)
 {
+    if (lane->unexpected_bytes <= lane->budget_bytes)
+        lane->earned_bytes = lane->budget_bytes;
     TERN_LIST_EACH (link, &lane->throttled_peers) {
         tern_peer_t *peer = TERN_CONTAINER(link, tern_peer_t, throttled);
         if (!tern_list_is_empty(&peer->held))
             peer->stalled_ns += attended_ns;
-        if (peer->stalled_ns >= STALL_NS && !has_room(peer))
-            double_allowance(peer);
+        if (peer->stalled_ns >= STALL_NS)
+            note_stall(peer);
         release(peer);
     }
 }

@@ -73,6 +73,7 @@ struct tern_lane {
     size_t unexpected_bytes;
     size_t budget_bytes;
     size_t allowance_bytes; /* the budget, and what stalls have added to it */
+    size_t earned_bytes;    /* the budget, doubled by each stall since the queue last fitted it */
     size_t ceiling_bytes;
     atomic_size_t extra_allowances; /* in use when the host has none */
     bool ceiling_reported;

@@ -135,27 +135,29 @@ static void closing_the_context_lets_a_held_send_finish(TERN_UNUSED void **state
 static void a_stalled_second_doubles_the_allowance(TERN_UNUSED void **state)
 {
     sim_t *sim = start_flood(1, BYTES, TERN_GIB);
-    for (unsigned round = 0; round < 2; round++) {
-        const size_t before = waiting_bytes();
+    for (size_t allowance = 2 * BUDGET; allowance <= 4 * BUDGET; allowance *= 2) {
         sim_pass(sim, 800 * TERN_MILLISECOND);
         assert_true(sim_is_pending(last_send()));
         sim_pass(sim, 400 * TERN_MILLISECOND);
         assert_false(sim_is_pending(last_send()));
         send_until_held();
-        assert_in_range(waiting_bytes(), 2 * before, 2 * before + BUDGET / 2);
+        assert_in_range(waiting_bytes(), allowance, allowance + BUDGET / 2);
     }
     assert_int_equal(sim->ranks[0].lines_logged, 0);
     end_flood();
 }
 
-static void senders_share_a_raised_allowance(TERN_UNUSED void **state)
+static void short_floods_share_one_allowance(TERN_UNUSED void **state)
 {
     sim_t *sim = start_flood(1, BYTES, TERN_GIB);
-    sim_pass(sim, 1200 * TERN_MILLISECOND);
-    receive_some(flood.sent);
-    flood = (flood_t){.sim = sim, .from = 2, .bytes = BYTES};
-    send_until_held();
-    assert_in_range(waiting_bytes(), 2 * BUDGET, 4 * BUDGET);
+    for (unsigned round = 0; round < 3; round++) {
+        sim_pass(sim, 1200 * TERN_MILLISECOND);
+        receive_some(flood.sent);
+        sim_pass(sim, 100 * TERN_MILLISECOND);
+        flood = (flood_t){.sim = sim, .from = 2 - round % 2, .bytes = BYTES};
+        send_until_held();
+        assert_in_range(waiting_bytes(), 2 * BUDGET, 2 * BUDGET + BUDGET / 2);
+    }
     end_flood();
 }
 
@@ -226,7 +228,7 @@ static void the_steady_state_allocates_nothing(TERN_UNUSED void **state)
 SUBJECT(flow, CASE(a_sender_is_held_near_the_budget), CASE(receiving_lets_a_held_sender_go_on),
         CASE(envelopes_pass_a_full_receiver), CASE(one_flood_does_not_hold_another_sender),
         CASE(a_held_send_can_be_cancelled), CASE(closing_the_context_lets_a_held_send_finish),
-        CASE(a_stalled_second_doubles_the_allowance), CASE(senders_share_a_raised_allowance),
+        CASE(a_stalled_second_doubles_the_allowance), CASE(short_floods_share_one_allowance),
         CASE(a_slow_receiver_is_not_stalled), CASE(a_receiver_outside_mpi_is_not_stalled),
         CASE(the_ceiling_holds_and_is_reported_once), CASE(memory_goes_back_after_a_burst),
         CASE(the_steady_state_allocates_nothing))
