@@ -166,7 +166,7 @@ static bool choose_sizes(fabric_port_t *port, tern_reason_t *why)
     port->packet_bytes =
         tern_clamp(setting_or(port, TERN_FABRIC_PACKET_SIZE, port->profile->packet_bytes),
                    FABRIC_MIN_PACKET_BYTES, cap_bytes);
-    port->inject_bytes = port->info->tx_attr->inject_size;
+    port->inject_bytes = port->profile->queues_injected ? 0 : port->info->tx_attr->inject_size;
     port->depth = (unsigned)port->settings[TERN_FABRIC_DEPTH].integer;
     const size_t body_bytes = port->packet_bytes - sizeof(fabric_head_t) - sizeof(fabric_record_t);
     port->base.limits = (tern_port_limits_t){

@@ -47,6 +47,7 @@ static const fabric_profile_t profiles[] = {
         .route = TERN_BY_PUT,
         .orders_writes = true,
         .cannot_read = true,
+        .queues_injected = true,
         .multi_receive_since = UINT32_MAX,
     },
     {

@@ -26,6 +26,8 @@ typedef struct fabric_profile {
     bool places_writes; /* a completed write is in place, or in the one queue that messages take */
     /* Once a read has had to queue, it can send out of turn, and then stalls for good. */
     bool cannot_read;
+    /* Injected packets have no completion to count, so one peer could fill its transmit queue. */
+    bool queues_injected;
     uint32_t multi_receive_since; /* before this release of libfabric, multi-receive crashes */
 } fabric_profile_t;
 
