@@ -24,7 +24,8 @@ TESTS =
 # Too slow for make check; most run in an emulated guest. contrib/check --guest runs them.
 GUEST_TESTS =
 CLEANFILES =
-EXTRA_DIST = autogen.sh LICENSE contrib/check contrib/quickstart contrib/setup.sh
+EXTRA_DIST = autogen.sh LICENSE contrib/check contrib/quickstart contrib/setup.sh \
+	README.md CHANGELOG.md docs
 
 TEST_EXTENSIONS = .sh
 SH_LOG_COMPILER = bash
