@@ -60,8 +60,8 @@ counted() {
 # ran_quietly RANKS: all used the transport, and Tern had at most one line to add to its reports.
 ran_quietly() {
     counted "$1" "rank [0-9]+: $transport carried"
-    local remarks
-    remarks=$(grep -Evc '^ *[0-9.]+ s  |\[tern\] rank [0-9]+: [a-z]+ carried' <<<"$output") || true
+    local remarks reports='\[tern\] rank [0-9]+: [a-z]+ (carried|fault injection is on)'
+    remarks=$(grep -Evc "^ *[0-9.]+ s  |$reports" <<<"$output") || true
     ((remarks <= 1)) || fail "the job printed $remarks lines of explanation"
 }
 
